@@ -91,18 +91,31 @@ async fn cpu_per_write(stack: &Stack, org: &Org, name: &str) -> [f64; 2] {
 
 async fn policies(stack: &Stack) {
     let (org, _shop) = start_on(stack, &[]).await;
-    let policy = |n| json!({"name": format!("p{n}"), "when": format!("args.quantity > {} && args.customer != 'c{n}'", 100 + n), "review": {}});
-    let mut rounds = Vec::new();
-    for count in [0, 50].repeat(5) {
-        org.put("policies", json!({"policies": Vec::from_iter((0..count).map(policy))})).await.is(200, json!({}));
-        rounds.push(cpu_per_write(stack, &org, &format!("write under {count} policies, 64 at once")).await);
+    let thresholds = |n| format!("args.quantity > {} && args.customer != 'c{n}'", 100 + n);
+    let functions = |n| format!("args.customer.startsWith('c{n}') || args.quantity * 2 > {}", 100 + n);
+    let mixed = |n| match n % 5 {
+        0 | 1 => thresholds(n),
+        2 => format!("args.customer == 'c{n}'"),
+        3 => format!("args.customer in ['a{n}', 'b{n}', 'c{n}']"),
+        _ => functions(n),
+    };
+    let sets: [(&str, usize, &dyn Fn(usize) -> String); 4] = [
+        ("no policies", 0, &mixed),
+        ("50 thresholds", 50, &thresholds),
+        ("50 mixed policies", 50, &mixed),
+        ("50 with functions", 50, &functions),
+    ];
+    let mut means = [[0.0; 2]; 4];
+    for (set, (name, count, when)) in sets.iter().enumerate().cycle().take(5 * sets.len()) {
+        let list = Vec::from_iter((0..*count).map(|n| json!({"name": format!("p{n}"), "when": when(n), "review": {}})));
+        org.put("policies", json!({"policies": list})).await.is(200, json!({}));
+        let spent = cpu_per_write(stack, &org, &format!("write under {name}, 64 at once")).await;
+        means[set] = [0, 1].map(|whose| means[set][whose] + spent[whose] / 5.0);
     }
-    for (whose, name) in ["the gateway", "the gateway and Postgres"].into_iter().enumerate() {
-        let [bare, ruled] =
-            [0, 1].map(|first| rounds.iter().skip(first).step_by(2).map(|it| it[whose]).sum::<f64>() / 5.0);
+    for ((name, ..), [own, all]) in sets.iter().zip(means) {
         println!(
-            "  CPU of {name}: {bare:.0} µs, and {ruled:.0} µs under 50 policies ({:+.0}%)",
-            (ruled / bare - 1.0) * 100.0
+            "  CPU under {name}: {all:.0} µs ({:+.0}%), of which the gateway {own:.0}",
+            (all / means[0][1] - 1.0) * 100.0
         );
     }
     let budget = json!({"name": "cap", "budget": {"sum": "args.quantity", "limit": 1_000_000_000, "per": "24h"}});

@@ -4,12 +4,15 @@ use std::time::Duration;
 
 use bigdecimal::{BigDecimal, Signed};
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use strum::{EnumString, VariantNames};
 
+use crate::call::Call;
 use crate::config::ToolScope;
+use crate::operation::Facts;
 use crate::time::Timestamp;
 use crate::tool::{EffectKind, Tool};
-use crate::value::{Expression, Needs, Scope};
+use crate::value::{Expression, Needs, Variable};
 
 /// A period is counted in this many buckets. A charge counts until its whole bucket has left the period.
 const BUCKETS: u32 = 200;
@@ -88,19 +91,27 @@ impl Policies {
     /// to have no room for it. A denial says which policy made it, and why.
     pub fn judge(
         &self,
+        call: &Call,
         tool: &Tool,
-        scope: &Scope,
+        facts: &Facts,
         held: &[Charge],
         full: &[String],
         now: Timestamp,
     ) -> Result<Ruling, String> {
+        let about = self.needs.has(Variable::Tool).then(|| json!({"id": tool.id, "effect": tool.behavior.effect}));
+        let agent = self
+            .needs
+            .has(Variable::Agent)
+            .then(|| json!({"id": call.agent.key, "name": call.agent.name, "subject": call.subject()}));
+        let scope = &facts.scope().with(Variable::Tool, &about).with(Variable::Agent, &agent);
         let mut ruling = Ruling { version: self.version, ..Ruling::default() };
         let covers = |policy: &&Policy| {
             policy.tools.includes(&tool.id)
                 && policy.effects.as_ref().is_none_or(|it| it.contains(&tool.behavior.effect))
         };
         let variables = std::cell::LazyCell::new(|| self.needs.convert(scope));
-        for policy in self.list.iter().filter(covers) {
+        let may_apply = |policy: &&Policy| policy.when.as_ref().is_none_or(|(when, _)| !when.is_ruled_out(scope));
+        for policy in self.list.iter().filter(covers).filter(may_apply) {
             let cause = match policy.when.as_ref().map(|(when, text)| (when.holds_in(&variables), text)) {
                 Some((Ok(false), _)) => continue,
                 Some((Ok(true), text)) => format!("It applies because {text}."),

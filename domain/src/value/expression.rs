@@ -7,6 +7,7 @@ use cel::common::ast::{EntryExpr, Expr, LiteralValue, operators};
 use cel::{Context, Env, ExecutionError, IdedExpr, RuntimeOptions, extensions};
 use serde_json::Value;
 
+use super::screen::Screen;
 use super::{Access, EvalError, Scope, Variable, arithmetic, convert, money};
 use crate::text::shorten;
 
@@ -45,6 +46,7 @@ pub struct Expression {
     tree: Arc<IdedExpr>,
     accesses: Vec<Access>,
     needs: Needs,
+    screen: Screen,
 }
 
 /// The members of each variable that are read, or nothing for all. Only these are converted.
@@ -61,6 +63,10 @@ impl Needs {
                 (members, _) => *members = None,
             }
         }
+    }
+
+    pub fn has(&self, variable: Variable) -> bool {
+        self.0.contains_key(&variable)
     }
 
     pub fn convert(&self, scope: &Scope) -> Converted {
@@ -108,7 +114,13 @@ impl Expression {
         survey.visit(&mut tree, 0)?;
         let mut needs = Needs::default();
         needs.add(&survey.accesses);
-        Ok(Self { text: source.into(), tree: Arc::new(tree), accesses: survey.accesses, needs })
+        Ok(Self {
+            screen: Screen::of(&tree.expr),
+            text: source.into(),
+            tree: Arc::new(tree),
+            accesses: survey.accesses,
+            needs,
+        })
     }
 
     pub fn accesses(&self) -> &[Access] {
@@ -121,6 +133,11 @@ impl Expression {
 
     pub fn holds(&self, scope: &Scope) -> Result<bool, EvalError> {
         self.holds_in(&self.needs.convert(scope))
+    }
+
+    /// Whether a cheap look shows that it does not hold.
+    pub fn is_ruled_out(&self, scope: &Scope) -> bool {
+        self.screen.rules_out(scope)
     }
 
     pub fn evaluate_in(&self, variables: &Converted) -> Result<Value, EvalError> {

@@ -5,6 +5,7 @@ mod convert;
 mod expression;
 mod money;
 mod path;
+mod screen;
 
 use std::borrow::Cow;
 

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{Turn, World};
 use crate::evidence::{Purpose, TargetRecord};
@@ -14,7 +14,6 @@ use crate::prepare::{PrepareError, Request};
 use crate::preview::Preview;
 use crate::refusal::{Code, Refusal};
 use crate::tool::{Approvers, AutoApprove};
-use crate::value::Variable;
 
 /// Lifting the pause wakes what it held. This is for the case that the wake-up is lost.
 const PAUSE_CHECK: Duration = Duration::from_secs(10);
@@ -111,12 +110,7 @@ impl Turn<'_> {
         if config.policies.version == 0 {
             return Ok(());
         }
-        let (about, agent) = (
-            json!({"id": tool.id, "effect": tool.behavior.effect}),
-            json!({"id": call.agent.key, "name": call.agent.name, "subject": call.subject()}),
-        );
-        let scope = facts.scope().with(Variable::Tool, &about).with(Variable::Agent, &agent);
-        let ruling = config.policies.judge(tool, &scope, self.operation.charges(), full_budgets, now);
+        let ruling = config.policies.judge(call, tool, facts, self.operation.charges(), full_budgets, now);
         let ruling =
             ruling.map_err(|denial| Refusal::new(Code::PolicyDenied, denial, "Tell the user. Nothing was sent."))?;
         self.operation.progress.ruling = Some(ruling);

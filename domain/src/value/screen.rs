@@ -1,0 +1,116 @@
+//! Rules a condition out by one of its comparisons, without the interpreter.
+//!
+//! Most policies are thresholds that most calls stay under. In CEL, `a && b` is false if either side
+//! is, even where the other cannot be evaluated, so one false comparison settles the whole. Whatever
+//! is not certain from that is left to the interpreter.
+
+use std::cmp::Ordering;
+
+use cel::common::ast::{Expr, LiteralValue, operators};
+
+use super::{Access, Scope};
+
+#[derive(Clone, Debug, Default)]
+pub struct Screen(Vec<Comparison>);
+
+#[derive(Clone, Debug)]
+struct Comparison {
+    access: Access,
+    accepts: fn(Ordering) -> bool,
+    literal: Literal,
+}
+
+#[derive(Clone, Debug)]
+enum Literal {
+    Whole(i64),
+    Text(String),
+}
+
+impl Screen {
+    pub fn of(condition: &Expr) -> Self {
+        let Expr::Call(call) = condition else { return Self::default() };
+        match (call.func_name.as_str(), &call.args[..]) {
+            (operators::LOGICAL_AND, sides) => Self(sides.iter().flat_map(|side| Self::of(&side.expr).0).collect()),
+            (operator, [left, right]) => Self(Vec::from_iter(Comparison::of(operator, &left.expr, &right.expr))),
+            _ => Self::default(),
+        }
+    }
+
+    pub fn rules_out(&self, scope: &Scope) -> bool {
+        self.0.iter().any(|comparison| comparison.holds(scope) == Some(false))
+    }
+}
+
+impl Comparison {
+    fn of(operator: &str, left: &Expr, right: &Expr) -> Option<Self> {
+        let accepts = match operator {
+            operators::GREATER => Ordering::is_gt,
+            operators::GREATER_EQUALS => Ordering::is_ge,
+            operators::LESS => Ordering::is_lt,
+            operators::LESS_EQUALS => Ordering::is_le,
+            operators::EQUALS => Ordering::is_eq,
+            operators::NOT_EQUALS => Ordering::is_ne,
+            _ => return None,
+        };
+        let literal = match right {
+            Expr::Literal(LiteralValue::Int(number)) => Literal::Whole(*number.inner()),
+            Expr::Literal(LiteralValue::String(text)) => Literal::Text(text.inner().to_owned()),
+            _ => return None,
+        };
+        Some(Self { access: member(left)?, accepts, literal })
+    }
+
+    /// Nothing unless the value is there, and of the literal's type.
+    fn holds(&self, scope: &Scope) -> Option<bool> {
+        let value = self.access.names.iter().try_fold(scope.get(self.access.variable)?, |it, name| it.get(name))?;
+        Some((self.accepts)(match &self.literal {
+            Literal::Whole(number) => value.as_i64()?.cmp(number),
+            Literal::Text(text) => value.as_str()?.cmp(text),
+        }))
+    }
+}
+
+fn member(expr: &Expr) -> Option<Access> {
+    match expr {
+        Expr::Ident(name) => Some(Access { variable: name.parse().ok()?, names: Vec::new() }),
+        Expr::Select(select) if !select.test => {
+            let mut access = member(&select.operand.expr)?;
+            access.names.push(select.field.clone());
+            Some(access)
+        }
+        _ => None,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use crate::value::{Expression, Scope, Variable};
+
+    #[test]
+    fn what_is_ruled_out_is_false_to_the_interpreter_too() {
+        let values =
+            r#"[4, 5, 6, -0, 5.0, 5.5, 5e0, 99999999999999999999, "5", "é", "f", "", null, true, [], {"n": 5}]"#;
+        let mut ruled_out = 0;
+        for shape in
+            ["args.a @", "args.a.n @", "has(args.a) @", "args.b > 1 && args.a @", "args.a @ || true", "!(args.a @)"]
+        {
+            for test in ["<", "<=", ">", ">=", "==", "!="]
+                .map(|it| ["5", "'é'", "5.0", "-1"].map(|to| format!("{it} {to}")))
+                .concat()
+            {
+                let condition = Expression::parse(&shape.replace('@', &test)).unwrap();
+                for value in serde_json::from_str::<Vec<Value>>(values).unwrap() {
+                    let arguments = serde_json::json!({"a": value});
+                    let scope = Scope::default().with(Variable::Args, &arguments);
+                    if condition.is_ruled_out(&scope) {
+                        assert!(matches!(condition.holds(&scope), Ok(false)), "{shape} {test} of {arguments}");
+                        ruled_out += 1;
+                    }
+                }
+            }
+        }
+        assert!(ruled_out > 50, "{ruled_out}");
+    }
+}
