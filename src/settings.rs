@@ -9,7 +9,7 @@ use std::time::Duration;
 use ipnet::IpNet;
 use url::Url;
 use writgate_domain::egress::EgressFilter;
-use writgate_engine::{Error, MasterKey, Result, Settings};
+use writgate_engine::{Error, Mailer, MasterKey, Result, Settings};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 const DEFAULT_SENDS_IN_FLIGHT: usize = 256;
@@ -52,8 +52,18 @@ impl Backing {
             egress: EgressFilter::allowing(allowed),
             proxies: list("WRITGATE_EGRESS_PROXIES", "an address such as http://proxy.internal:3128", Url::parse)?,
             max_sends_in_flight: sends.map_or(DEFAULT_SENDS_IN_FLIGHT, |sends| sends.get().min(1 << 20)),
-            retention: parsed("WRITGATE_RETENTION", "a duration such as 90d", humantime::parse_duration)?
-                .unwrap_or(DEFAULT_RETENTION),
+            retention: parsed("WRITGATE_RETENTION", "a duration such as 90d", |text| {
+                writgate_domain::time::duration(text).ok_or("it needs a unit in lower case")
+            })?
+            .unwrap_or(DEFAULT_RETENTION),
+            mailer: get("WRITGATE_SMTP_URL")
+                .map(|url| Mailer::new(&url, &require("WRITGATE_MAIL_FROM", "mail needs a sender")?))
+                .transpose()?,
+            operator_key: parsed("WRITGATE_OPERATOR_KEY", "made with `openssl rand -base64 32`", |key| {
+                (key.len() >= 32).then(|| key.to_owned()).ok_or("it has fewer than 32 characters")
+            })?,
+            allows_sign_up: parsed("WRITGATE_SIGN_UP", "true or false", |text| text.to_lowercase().parse::<bool>())?
+                .unwrap_or(false),
         })
     }
 }

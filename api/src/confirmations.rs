@@ -3,31 +3,34 @@
 use actix_web::HttpRequest;
 use actix_web::web::{Data, Path};
 use serde::Deserialize;
-use writgate_domain::id::OperationId;
+
 use writgate_domain::operation::Queue;
 use writgate_engine::access::{MayConfirm, MayDecide, MayRead};
-use writgate_engine::{Engine, Filter, Wait};
+use writgate_engine::{Engine, Filter, Listing, Wait};
 
-use crate::extract::{Auth, Body, query, wait};
-use crate::{Answer, ok, operations};
+use crate::extract::{Auth, Body, paged, wait};
+use crate::{Answer, ok};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Search {
     #[serde(default)]
     mine: bool,
-    cursor: Option<OperationId>,
-    limit: Option<usize>,
 }
 
 pub async fn list(engine: Data<Engine>, Auth(reader): Auth<MayRead>, request: HttpRequest) -> Answer {
-    let Search { mine, cursor, limit } = query(&request)?;
-    let approver = reader.approver().filter(|_| reader.has::<MayDecide>());
-    let filter = Filter { queue: Some(Queue::Review), oldest_first: true, cursor, ..Filter::default() };
-    operations::page(&engine, &reader, filter, limit, |operation| {
-        !mine || approver.as_ref().is_some_and(|it| operation.needs_approval_of(it))
-    })
-    .await
+    let (Search { mine }, paging) = paged(&request)?;
+    let approver = reader.approver().filter(|_| mine && reader.has::<MayDecide>());
+    if mine && approver.is_none() {
+        return ok(Listing::<()> { items: Vec::new(), next_cursor: None });
+    }
+    let filter = Filter {
+        queue: Some(Queue::Review),
+        oldest_first: true,
+        needs: approver.map(|it| (it, true)),
+        ..Filter::default()
+    };
+    ok(engine.operations(&reader, filter, &paging).await?.map(|operation| engine.envelope(&operation)))
 }
 
 pub async fn confirm(

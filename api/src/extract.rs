@@ -13,7 +13,7 @@ use writgate_domain::call::MAX_BODY_BYTES;
 use writgate_domain::json;
 use writgate_domain::refusal::{Code, Refusal};
 use writgate_engine::access::{Access, Permission};
-use writgate_engine::{Engine, Wait};
+use writgate_engine::{Engine, Paging, Wait};
 
 use crate::Problem;
 
@@ -29,14 +29,17 @@ impl<P: Permission + 'static> FromRequest for Auth<P> {
 
     fn from_request(request: &HttpRequest, _: &mut dev::Payload) -> Self::Future {
         let request = request.clone();
-        Box::pin(async move {
-            let engine = request.app_data::<Data<Engine>>().expect("the server gives each worker an engine");
-            let header = request.headers().get(AUTHORIZATION).and_then(|header| header.to_str().ok()?.split_once(' '));
-            let token =
-                header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
-            Ok(Self(engine.authenticate(token).await?.require().await?))
-        })
+        Box::pin(async move { Ok(Self(engine(&request).authenticate(bearer(&request)).await?.require().await?)) })
     }
+}
+
+pub fn engine(request: &HttpRequest) -> &Engine {
+    request.app_data::<Data<Engine>>().expect("the server gives each worker an engine")
+}
+
+pub fn bearer(request: &HttpRequest) -> Option<&str> {
+    let (scheme, token) = request.headers().get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
 }
 
 /// A body that is not read until the handler asks, which is after the credential has been checked.
@@ -83,20 +86,40 @@ impl Body {
 
     /// A member that is sent in the belief that it does something is refused, not ignored.
     pub async fn nothing(self) -> Result<(), Refusal> {
-        #[derive(Deserialize)]
-        #[serde(deny_unknown_fields)]
-        struct Nothing {}
         self.json::<Nothing>().await.map(drop)
     }
 }
 
-/// A parameter with no value counts as absent.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Nothing {}
+
 pub fn query<T: DeserializeOwned>(request: &HttpRequest) -> Result<T, Refusal> {
-    let has_value = |pair: &&str| pair.split_once('=').is_none_or(|(_, value)| !value.is_empty());
-    let given = Vec::from_iter(request.query_string().split('&').filter(has_value)).join("&");
-    web::Query::from_query(&given)
-        .map(web::Query::into_inner)
-        .map_err(|error| Refusal::invalid_input(format!("{error}.")))
+    query_apart(request, &[]).map(|(all, Nothing {})| all)
+}
+
+/// A list's own parameters, and those that every list takes.
+pub fn paged<T: DeserializeOwned>(request: &HttpRequest) -> Result<(T, Paging), Refusal> {
+    query_apart(request, &["cursor", "limit"])
+}
+
+/// The parameters that are not in `names`, and those that are. One with no value counts as absent.
+pub fn query_apart<T: DeserializeOwned, U: DeserializeOwned>(
+    request: &HttpRequest,
+    names: &[&str],
+) -> Result<(T, U), Refusal> {
+    fn read<T: DeserializeOwned>(pairs: &[&str]) -> Result<T, Refusal> {
+        web::Query::from_query(&pairs.join("&"))
+            .map(web::Query::into_inner)
+            .map_err(|error| Refusal::invalid_input(format!("{error}.")))
+    }
+    let given = request
+        .query_string()
+        .split('&')
+        .filter(|pair| pair.split_once('=').is_none_or(|(_, value)| !value.is_empty()));
+    let (named, others): (Vec<_>, Vec<_>) =
+        given.partition(|pair| pair.split_once('=').is_some_and(|(name, _)| names.contains(&name)));
+    Ok((read(&others)?, read(&named)?))
 }
 
 /// `Prefer` (RFC 7240). As it asks, a preference that is not understood is ignored.

@@ -5,16 +5,20 @@ mod auth;
 mod confirmations;
 mod extract;
 mod operations;
+mod operator;
 mod problem;
 mod tools;
 
-use actix_web::web::{self, Data, ServiceConfig, delete, get, post, put};
+use actix_web::http::header::ContentDisposition;
+use actix_web::web::{self, Data, ServiceConfig, delete, get, patch, post, put};
 use actix_web::{HttpResponse, Resource};
 use serde::Serialize;
 use serde_json::json;
 use writgate_domain::refusal::{Code, Refusal};
 use writgate_engine::Engine;
+use writgate_engine::admin::Download;
 
+use self::admin::{access, records, rules};
 pub use self::problem::Problem;
 
 type Answer = Result<HttpResponse, Problem>;
@@ -34,6 +38,7 @@ pub fn routes(config: &mut ServiceConfig) {
         .service(at("/v1/operations/{id}/recheck").route(post().to(operations::recheck)))
         .service(at("/v1/operations/{id}/refresh").route(post().to(operations::refresh)))
         .service(at("/v1/operations/{id}/resolve").route(post().to(operations::resolve)))
+        .service(at("/v1/operations/{id}/own").route(post().to(operations::own)))
         .service(at("/v1/confirmations").route(get().to(confirmations::list)))
         .service(at("/v1/confirmations/{id}/confirm").route(post().to(confirmations::confirm)))
         .service(at("/v1/confirmations/{id}/reject").route(post().to(confirmations::reject)))
@@ -42,13 +47,58 @@ pub fn routes(config: &mut ServiceConfig) {
         .service(at("/v1/auth/accept").route(post().to(auth::accept)))
         .service(at("/v1/auth/login").route(post().to(auth::login)))
         .service(at("/v1/auth/logout").route(post().to(auth::logout)))
-        .service(at("/v1/admin/tools").route(put().to(admin::apply_tools)))
-        .service(at("/v1/admin/secrets/{name}").route(put().to(admin::put_secret)))
-        .service(at("/v1/admin/keys").route(get().to(admin::list_keys)).route(post().to(admin::create_key)))
-        .service(at("/v1/admin/keys/{id}").route(delete().to(admin::revoke_key)))
-        .service(at("/v1/admin/policies").route(put().to(admin::put_policies)))
-        .service(at("/v1/admin/members").route(post().to(admin::invite)))
-        .service(at("/v1/admin/pause").route(put().to(admin::pause)))
+        .service(at("/v1/auth/reset").route(post().to(auth::ask_for_reset)))
+        .service(at("/v1/auth/password").route(post().to(auth::change_password)))
+        .service(at("/v1/auth/sign-up").route(post().to(auth::sign_up)))
+        .service(at("/v1/admin/tools").route(get().to(admin::tools::list)).route(put().to(admin::tools::apply)))
+        .service(
+            at("/v1/admin/tools/{id}").route(get().to(admin::tools::show)).route(delete().to(admin::tools::remove)),
+        )
+        .service(at("/v1/admin/tools/{id}/versions").route(get().to(admin::tools::versions)))
+        .service(at("/v1/admin/tools/{id}/rollback").route(post().to(admin::tools::roll_back)))
+        .service(at("/v1/admin/tools/{id}/dry-run").route(post().to(admin::tools::dry_run)))
+        .service(at("/v1/admin/upstreams").route(get().to(admin::tools::upstreams)))
+        .service(at("/v1/admin/upstreams/{name}").route(delete().to(admin::tools::remove_upstream)))
+        .service(at("/v1/admin/secrets").route(get().to(access::secrets)))
+        .service(
+            at("/v1/admin/secrets/{name}")
+                .route(put().to(access::put_secret))
+                .route(delete().to(access::remove_secret)),
+        )
+        .service(at("/v1/admin/keys").route(get().to(access::keys)).route(post().to(access::create_key)))
+        .service(at("/v1/admin/keys/{id}").route(delete().to(access::revoke_key)))
+        .service(at("/v1/admin/keys/{id}/rotate").route(post().to(access::rotate_key)))
+        .service(at("/v1/admin/members").route(get().to(access::members)).route(post().to(access::invite)))
+        .service(
+            at("/v1/admin/members/{id}")
+                .route(patch().to(access::change_member))
+                .route(delete().to(access::remove_member)),
+        )
+        .service(at("/v1/admin/groups").route(get().to(access::groups)))
+        .service(at("/v1/admin/policies").route(get().to(rules::policies)).route(put().to(rules::put_policies)))
+        .service(
+            at("/v1/admin/notifications")
+                .route(get().to(rules::notifications))
+                .route(put().to(rules::put_notifications)),
+        )
+        .service(at("/v1/admin/settings").route(get().to(rules::settings)))
+        .service(at("/v1/admin/pause").route(put().to(rules::pause)))
+        .service(at("/v1/admin/retention").route(put().to(rules::put_retention)))
+        .service(at("/v1/admin/sso").route(put().to(rules::put_sso)).route(delete().to(rules::remove_sso)))
+        .service(at("/v1/admin/audit").route(get().to(records::audit)))
+        .service(at("/v1/admin/audit/export").route(get().to(records::export_audit)))
+        .service(at("/v1/admin/deliveries").route(get().to(records::deliveries)))
+        .service(at("/v1/admin/deliveries/{id}/retry").route(post().to(records::retry_delivery)))
+        .service(at("/v1/overview").route(get().to(records::overview)))
+        .service(at("/v1/operator/organisations").route(get().to(operator::list)).route(post().to(operator::create)))
+        .service(
+            at("/v1/operator/organisations/{slug}")
+                .route(get().to(operator::show))
+                .route(delete().to(operator::delete)),
+        )
+        .service(at("/v1/operator/organisations/{slug}/limits").route(put().to(operator::put_limits)))
+        .service(at("/v1/operator/organisations/{slug}/suspension").route(put().to(operator::suspend)))
+        .service(at("/v1/operator/organisations/{slug}/export").route(post().to(operator::export)))
         .service(at("/healthz").route(get().to(async || ok(json!({"ok": true})))))
         .service(at("/readyz").route(get().to(ready)))
         .default_service(web::to(async || Answer::Err(Refusal::not_found("route").into())));
@@ -66,6 +116,12 @@ fn at(path: &str) -> Resource {
 
 fn ok(body: impl Serialize) -> Answer {
     Ok(HttpResponse::Ok().insert_header(("cache-control", "no-store")).json(body))
+}
+
+fn download(file: Download) -> Answer {
+    let mut response = HttpResponse::Ok();
+    response.content_type(file.content_type).insert_header(ContentDisposition::attachment(file.name));
+    Ok(response.insert_header(("cache-control", "no-store")).streaming(file.content))
 }
 
 #[derive(Serialize)]

@@ -2,65 +2,35 @@
 
 use actix_web::HttpRequest;
 use actix_web::web::{Data, Path};
-use serde::{Deserialize, Serialize};
-use writgate_domain::envelope::{AsText, Envelope};
-use writgate_domain::id::OperationId;
-use writgate_domain::operation::trail::{Actor, Entry, Kind};
-use writgate_domain::operation::{Operation, Outcome, Status};
+use serde::Deserialize;
+use writgate_domain::envelope::AsText;
+use writgate_domain::operation::trail::Shown;
+use writgate_domain::operation::{Outcome, Status};
 use writgate_domain::time::Timestamp;
-use writgate_engine::access::{Access, MayDecide, MayRead, MayRefresh, MaySteer};
+use writgate_engine::access::{MayDecide, MayRead, MayRefresh, MaySteer};
 use writgate_engine::{Engine, Filter, Wait};
 
-use crate::extract::{Auth, Body, query, wait};
+use crate::extract::{Auth, Body, paged, wait};
 use crate::{Answer, Items, ok};
-
-const DEFAULT_PAGE: usize = 50;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Search {
     tool: Option<String>,
+    agent: Option<String>,
     idempotency_key: Option<String>,
+    record_id: Option<String>,
     status: Option<Status>,
     outcome: Option<Outcome>,
-    cursor: Option<OperationId>,
-    limit: Option<usize>,
+    since: Option<AsText<Timestamp>>,
+    until: Option<AsText<Timestamp>>,
 }
 
 pub async fn list(engine: Data<Engine>, Auth(reader): Auth<MayRead>, request: HttpRequest) -> Answer {
-    let Search { tool, idempotency_key, status, outcome, cursor, limit } = query(&request)?;
-    page(
-        &engine,
-        &reader,
-        Filter { tool, idempotency_key, status, outcome, cursor, ..Filter::default() },
-        limit,
-        |_| true,
-    )
-    .await
-}
-
-pub async fn page(
-    engine: &Engine,
-    reader: &Access<MayRead>,
-    filter: Filter,
-    limit: Option<usize>,
-    is_wanted: impl Fn(&Operation) -> bool,
-) -> Answer {
-    #[derive(Serialize)]
-    struct Page {
-        items: Vec<Envelope>,
-        next_cursor: Option<OperationId>,
-    }
-    let page = engine.operations(reader, &filter, limit.unwrap_or(DEFAULT_PAGE)).await?;
-    ok(Page {
-        items: page
-            .items
-            .iter()
-            .filter(|operation| is_wanted(operation))
-            .map(|operation| engine.envelope(operation))
-            .collect(),
-        next_cursor: page.next_cursor,
-    })
+    let (Search { tool, agent, idempotency_key, record_id, status, outcome, since, until }, paging) = paged(&request)?;
+    let (since, until) = (since.map(|it| it.0), until.map(|it| it.0));
+    let filter = Filter { tool, agent, idempotency_key, record_id, status, outcome, since, until, ..Filter::default() };
+    ok(engine.operations(&reader, filter, &paging).await?.map(|operation| engine.envelope(&operation)))
 }
 
 pub async fn show(engine: Data<Engine>, Auth(reader): Auth<MayRead>, id: Path<String>, request: HttpRequest) -> Answer {
@@ -68,21 +38,8 @@ pub async fn show(engine: Data<Engine>, Auth(reader): Auth<MayRead>, id: Path<St
 }
 
 pub async fn events(engine: Data<Engine>, Auth(reader): Auth<MayRead>, id: Path<String>) -> Answer {
-    #[derive(Serialize)]
-    struct Event {
-        at: AsText<Timestamp>,
-        kind: Kind,
-        actor: AsText<Actor>,
-        detail: String,
-    }
     let trail = engine.trail(&reader, &*engine.operation(&reader, &id, Wait::NONE).await?).await?;
-    let event = |entry: Entry| Event {
-        at: AsText(entry.at),
-        kind: entry.kind,
-        actor: AsText(entry.actor),
-        detail: entry.detail,
-    };
-    ok(Items { items: trail.into_iter().map(event).collect() })
+    ok(Items { items: trail.into_iter().map(Shown::from).collect() })
 }
 
 pub async fn select(
@@ -147,4 +104,9 @@ pub async fn recheck(
 
 pub async fn resolve(engine: Data<Engine>, Auth(reviewer): Auth<MayDecide>, id: Path<String>, body: Body) -> Answer {
     ok(engine.envelope(&*engine.resolve(&reviewer, &id, body.json().await?).await?))
+}
+
+pub async fn own(engine: Data<Engine>, Auth(reviewer): Auth<MayDecide>, id: Path<String>, body: Body) -> Answer {
+    body.nothing().await?;
+    ok(engine.envelope(&*engine.take_ownership(&reviewer, &id).await?))
 }

@@ -10,8 +10,6 @@ use writgate_domain::envelope::{Action, Next};
 use writgate_domain::refusal::{Code, Refusal};
 
 const RETRY_AFTER_SECONDS: u64 = 1;
-/// Only signing in is rate-limited.
-const LOGIN_RETRY_AFTER_SECONDS: u64 = 300;
 
 #[derive(Debug)]
 pub struct Problem(Box<Refusal>);
@@ -33,8 +31,7 @@ impl ResponseError for Problem {
     fn error_response(&self) -> HttpResponse {
         let (refusal, status) = (&*self.0, self.status_code());
         let action = refusal.code.next_action();
-        let retry_after = (action == Action::RetrySameKey)
-            .then(|| if refusal.code == Code::RateLimited { LOGIN_RETRY_AFTER_SECONDS } else { RETRY_AFTER_SECONDS });
+        let retry_after = (action == Action::RetrySameKey).then(|| refusal.retry_after.unwrap_or(RETRY_AFTER_SECONDS));
         let mut response = HttpResponse::build(status);
         if let Some(seconds) = retry_after {
             response.insert_header((RETRY_AFTER, seconds));

@@ -1,7 +1,7 @@
 //! Which addresses an outbound connection may reach.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use ipnet::IpNet;
 use url::{Host, Url};
@@ -17,14 +17,18 @@ static NOT_PUBLIC: LazyLock<Vec<IpNet>> = LazyLock::new(|| {
 });
 
 /// Public addresses, and the ranges that the operator has listed.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct EgressFilter {
-    allowed: Vec<IpNet>,
+    allowed: Arc<[IpNet]>,
 }
 
 impl EgressFilter {
     pub fn allowing(allowed: Vec<IpNet>) -> Self {
-        Self { allowed }
+        Self { allowed: allowed.into() }
+    }
+
+    pub fn also_allowing(&self, more: &[IpNet]) -> Self {
+        Self::allowing([&self.allowed[..], more].concat())
     }
 
     pub fn permits(&self, address: IpAddr) -> bool {

@@ -2,7 +2,9 @@
 
 use std::fmt::Display;
 
-use serde::{Serialize, Serializer};
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use uuid::Uuid;
 
 use crate::call::{IdempotencyKey, Origin};
@@ -132,14 +134,21 @@ pub struct Escalation {
     pub reference: String,
     pub upstream_key: Uuid,
     pub runbook: Option<String>,
+    pub owner: Option<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct AsText<T>(pub T);
 
 impl<T: Display> Serialize for AsText<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(&self.0)
+    }
+}
+
+impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for AsText<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.trim().parse().map(Self).map_err(de::Error::custom)
     }
 }
 
@@ -305,6 +314,7 @@ fn escalation(operation: &Operation) -> Option<Escalation> {
         reference: plan.reference.clone(),
         upstream_key: plan.upstream_key,
         runbook,
+        owner: operation.progress.owner.as_ref().map(|owner| owner.by.to_string()),
     })
 }
 

@@ -60,7 +60,7 @@ macro_rules! prefixed_id {
     )*};
 }
 
-prefixed_id!(TenantId "org_", OperationId "op_", KeyId "key_", MemberId "mem_", SessionId "ses_");
+prefixed_id!(TenantId "org_", OperationId "op_", KeyId "key_", MemberId "mem_", SessionId "ses_", AuditId "aud_", DeliveryId "msg_");
 
 impl OperationId {
     /// Items follow their parent, so that one range of the ledger's key holds them all.

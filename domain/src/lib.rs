@@ -14,6 +14,7 @@ pub mod evidence;
 pub mod fingerprint;
 pub mod id;
 pub mod json;
+pub mod notification;
 pub mod operation;
 pub mod policy;
 pub mod prepare;
@@ -24,6 +25,7 @@ pub mod text;
 pub mod time;
 pub mod tool;
 pub mod value;
+pub mod what_if;
 
 /// A source of random bits, handed in by the caller.
 pub type Random<'a> = &'a dyn Fn() -> u128;

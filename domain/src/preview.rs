@@ -70,6 +70,16 @@ pub struct Disclosure {
 }
 
 impl Disclosure {
+    pub fn summary(operation: &Operation, tool: &Tool) -> String {
+        match (operation.plan.preview(), &tool.behavior.review.summary) {
+            (Some(preview), _) => preview.summary.clone(),
+            (None, Some(_)) => {
+                Preview::of(tool, &Facts::of(operation, tool)).map_or_else(|_| tool.name().to_owned(), |it| it.summary)
+            }
+            (None, None) => tool.name().to_owned(),
+        }
+    }
+
     pub fn of(operation: &Operation, tool: &Tool) -> Self {
         let facts = Facts::of(operation, tool);
         let preview = operation.plan.preview().cloned().or_else(|| Preview::of(tool, &facts).ok());

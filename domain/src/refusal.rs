@@ -122,15 +122,36 @@ pub struct Refusal {
     pub operation_id: Option<OperationId>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub errors: Vec<Problem>,
+    /// Seconds, where a limit says how long it holds.
+    #[serde(skip)]
+    pub retry_after: Option<u64>,
 }
 
 impl Refusal {
     pub fn new(code: Code, detail: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { code, detail: detail.into(), hint: hint.into(), operation_id: None, errors: Vec::new() }
+        Self {
+            code,
+            detail: detail.into(),
+            hint: hint.into(),
+            operation_id: None,
+            errors: Vec::new(),
+            retry_after: None,
+        }
     }
 
     pub fn about(self, operation: OperationId) -> Self {
         Self { operation_id: Some(operation), ..self }
+    }
+
+    pub fn rate_limited(detail: impl Into<String>, seconds: u64) -> Self {
+        Self {
+            retry_after: Some(seconds),
+            ..Self::new(Code::RateLimited, detail, format!("Wait {seconds} s, and send the same request again."))
+        }
+    }
+
+    pub fn conflict(detail: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(Code::StateConflict, detail, hint)
     }
 
     pub fn invalid_input(detail: impl Into<String>) -> Self {

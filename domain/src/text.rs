@@ -41,6 +41,28 @@ pub fn is_invisible(character: char) -> bool {
     }
 }
 
+/// As one line, with each invisible character as its code, for where there is no markup to point them out.
+pub fn spell_out(text: &str) -> String {
+    let spell =
+        |it: char| if is_invisible(it) || it.is_control() { format!("[U+{:04X}]", u32::from(it)) } else { it.into() };
+    text.chars().map(spell).collect()
+}
+
+/// Text that no spreadsheet takes for a formula, even one that splits cells at semicolons.
+pub fn spreadsheet_cell(text: &str) -> String {
+    let defuse = |piece: &str| {
+        let is_formula = piece.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+        format!("{}{piece}", if is_formula { "'" } else { "" })
+    };
+    let line = |line: &str| String::from_iter(spell_out(line).split_inclusive(';').map(defuse));
+    Vec::from_iter(text.lines().map(line)).join("\n")
+}
+
+/// Whether it reads the same wherever it is shown: one line, with nothing hidden in it.
+pub fn is_plain_line(text: &str) -> bool {
+    !text.contains(|character: char| character.is_control() || is_invisible(character))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -49,6 +71,12 @@ mod tests {
     fn hidden_characters_are_told_from_ordinary_ones() {
         assert!("\u{202e}\u{200b}\u{2066}\u{a0}\r\u{1b}\u{feff}\u{e0041}\u{3164}\u{fe0f}".chars().all(is_invisible));
         assert!(!"a é\n\tنعم漢🙂".chars().any(is_invisible));
+    }
+
+    #[test]
+    fn no_part_of_a_cell_begins_a_formula() {
+        assert_eq!(spreadsheet_cell("=1+1; \"@a\n-b\t=c"), "'=1+1;' \"@a\n'-b[U+0009]=c");
+        assert_eq!(spreadsheet_cell("a-b, é"), "a-b, é");
     }
 
     #[test]

@@ -1,14 +1,15 @@
 //! Points in time, and the pauses between tries.
 
 use std::fmt;
-use std::ops::Add;
+use std::ops::{Add, Sub};
+use std::str::FromStr;
 use std::time::Duration;
 
 use chrono::{DateTime, SecondsFormat};
 use serde::{Deserialize, Serialize};
 
 /// Milliseconds since 1970. Displayed in RFC 3339.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Timestamp(i64);
 
 impl Timestamp {
@@ -34,11 +35,38 @@ impl Add<Duration> for Timestamp {
     }
 }
 
+/// Never before 1970.
+impl Sub<Duration> for Timestamp {
+    type Output = Self;
+
+    fn sub(self, span: Duration) -> Self {
+        Self(self.0.saturating_sub(span.as_millis().try_into().unwrap_or(i64::MAX)).max(0))
+    }
+}
+
+/// RFC 3339; or a date, or a date and time as a browser's field gives them, in UTC.
+impl FromStr for Timestamp {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let time = ["", "Z", ":00Z", "T00:00:00Z"]
+            .iter()
+            .find_map(|rest| DateTime::parse_from_rfc3339(&format!("{text}{rest}")).ok());
+        time.map(|time| Self(time.timestamp_millis().max(0)))
+            .ok_or("a time is written like 2027-03-01 or 2027-03-01T09:30:00Z")
+    }
+}
+
 impl fmt::Display for Timestamp {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let time = DateTime::from_timestamp_millis(self.0).unwrap_or(DateTime::<chrono::Utc>::MAX_UTC);
         f.write_str(&time.to_rfc3339_opts(SecondsFormat::Millis, true))
     }
+}
+
+/// Without months, since `10M` typed for ten minutes would silently mean ten months.
+pub fn duration(text: &str) -> Option<Duration> {
+    humantime::parse_duration(text).ok().filter(|_| !text.contains('M'))
 }
 
 /// The pause after `tries` tries: `first`, doubling up to `longest`, plus up to a quarter of jitter.

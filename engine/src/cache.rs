@@ -1,4 +1,4 @@
-//! Redis, which holds only what may be lost: final results for replay, and hints for other replicas.
+//! Redis, which holds only what may be lost: final results for replay, counts of calls, and hints for other replicas.
 //!
 //! No error leaves this module. With Redis down, slow or flushed, callers go to Postgres.
 
@@ -71,6 +71,15 @@ impl Cache {
         if self.redis.is_some() && !life.is_zero() && result.envelope.text().len() <= MAX_ENTRY_BYTES {
             self.send(Cmd::pset_ex(result_key(tenant, key), Json::of(result).text(), life.as_millis() as u64));
         }
+    }
+
+    /// Counts one more call in this second, and says how many all replicas have had.
+    pub async fn count_call(&self, tenant: TenantId, second: i64) -> Option<u32> {
+        let script = "local count = redis.call('INCR', KEYS[1]) redis.call('EXPIRE', KEYS[1], 5) return count";
+        self.redis
+            .as_ref()?
+            .run(redis::cmd("EVAL").arg(script).arg(1).arg(format!("writgate:1:calls:{tenant}:{second}")))
+            .await
     }
 
     /// Tells other replicas that an operation has changed, or that work will soon be due, or both.
@@ -160,7 +169,7 @@ async fn listen(client: &Client, hints: &Hints, replica: u64) -> RedisResult<()>
             hints.operation_changed(id, None);
         }
         if let Some(delay) = hint.due_in_ms {
-            hints.work_is_due_in(Duration::from_millis(delay).min(LONGEST_LIFE));
+            hints.operations.ring_in(Duration::from_millis(delay).min(LONGEST_LIFE));
         }
     }
     Ok(())

@@ -103,6 +103,11 @@ impl From<DbErr> for Error {
     }
 }
 
+/// A word that was stored, as the enum that it came from.
+pub(crate) fn stored<T: std::str::FromStr>(word: &str) -> Result<T> {
+    word.parse().map_err(|_| Error::Internal(format!("stored data has the unknown word {word}")))
+}
+
 /// A database that is frozen or cut off gives no error of its own.
 pub(crate) async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::time::timeout(DATABASE_PATIENCE, work)

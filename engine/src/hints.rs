@@ -16,8 +16,15 @@ type News = Option<Arc<Operation>>;
 #[derive(Default)]
 pub struct Hints {
     watched: Mutex<HashMap<OperationId, watch::Sender<News>>>,
-    next_work: Mutex<Option<Instant>>,
-    work_is_sooner: Notify,
+    pub operations: Alarm,
+    pub deliveries: Alarm,
+}
+
+/// Wakes one sleeper, at the earliest time that it has been set to.
+#[derive(Default)]
+pub struct Alarm {
+    next: Mutex<Option<Instant>>,
+    is_sooner: Notify,
 }
 
 impl Hints {
@@ -31,26 +38,28 @@ impl Hints {
             watchers.send_replace(news);
         }
     }
+}
 
-    pub fn work_is_due_in(&self, delay: Duration) {
-        let (at, mut next) = (Instant::now() + delay, self.next_work.lock());
+impl Alarm {
+    pub fn ring_in(&self, delay: Duration) {
+        let (at, mut next) = (Instant::now() + delay, self.next.lock());
         if next.is_none_or(|next| at < next) {
             *next = Some(at);
-            self.work_is_sooner.notify_one();
+            self.is_sooner.notify_one();
         }
     }
 
-    /// Sleeps for `longest`, or until work is said to be due.
-    pub async fn wait_for_work(&self, longest: Duration) {
-        self.work_is_due_in(longest);
+    /// Sleeps for `longest`, or until it rings.
+    pub async fn sleep(&self, longest: Duration) {
+        self.ring_in(longest);
         loop {
-            let next = self.next_work.lock().unwrap_or_else(Instant::now);
+            let next = self.next.lock().unwrap_or_else(Instant::now);
             tokio::select! {
                 () = sleep_until(next) => break,
-                () = self.work_is_sooner.notified() => {}
+                () = self.is_sooner.notified() => {}
             }
         }
-        self.next_work.lock().take();
+        self.next.lock().take();
     }
 }
 

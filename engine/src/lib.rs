@@ -4,14 +4,19 @@
 //! `pipeline` moves operations through the domain's state machine: decide, commit, act.
 
 pub mod access;
-mod admin;
+pub mod admin;
 mod cache;
 mod clock;
 mod error;
 mod hints;
+mod listing;
+mod notify;
+pub mod operator;
 mod pipeline;
+mod rate;
 mod secrets;
 mod store;
+mod tally;
 mod tenant;
 mod upstream;
 
@@ -25,12 +30,14 @@ use writgate_domain::egress::EgressFilter;
 use writgate_domain::envelope::Envelope;
 use writgate_domain::operation::Operation;
 
-pub use admin::{Applied, CreatedKey, KeyInfo, NewKey, NewOrganisation};
 pub use clock::{now, random_token};
 pub use error::{Error, Result};
-pub use pipeline::{CallRequest, Claim, ClaimLimits, Decision, DueWork, Page, Reply, ResolveRequest, Wait};
+pub use listing::{Listing, MAX_PAGE, Paging};
+pub use pipeline::{CallRequest, Claim, ClaimLimits, Decision, DueWork, Reply, ResolveRequest, Similar, Wait};
 pub use secrets::MasterKey;
-pub use store::{COMMIT_STATEMENT, Filter, SESSION_SETTINGS, migrate};
+pub use store::{COMMIT_STATEMENT, DeliveryState, Filter, SESSION_SETTINGS, Work, migrate};
+pub use tenant::Limits;
+pub use upstream::Mailer;
 
 use self::access::Logins;
 use self::cache::Cache;
@@ -49,9 +56,14 @@ pub struct Settings {
     pub egress: EgressFilter,
     /// The proxies that a tool may name.
     pub proxies: Vec<Url>,
-    /// For each organisation, in this process.
+    /// For each organisation in this process, unless it has a limit of its own.
     pub max_sends_in_flight: usize,
+    /// Unless the organisation has chosen its own.
     pub retention: Duration,
+    pub mailer: Option<Mailer>,
+    /// Without it, there is no operator's console.
+    pub operator_key: Option<String>,
+    pub allows_sign_up: bool,
 }
 
 /// Cheap to clone. Sockets belong to the runtime that opened them, so each runtime takes a handle
@@ -69,6 +81,7 @@ struct Shared {
     hints: Arc<Hints>,
     tenants: Tenants,
     logins: Logins,
+    sign_ups: rate::Window,
     /// Work that must finish before the process ends. Closed once the process is draining.
     tasks: TaskTracker,
     stopped: CancellationToken,
@@ -92,13 +105,16 @@ impl Engine {
             cache: Cache::start(settings.redis_url.as_deref(), Arc::clone(&hints), stopped.clone())?,
             tenants: Tenants::default(),
             logins: Logins::default(),
+            sign_ups: rate::Window::default(),
             tasks: TaskTracker::new(),
             settings,
             database,
             hints,
             stopped,
         };
-        Ok(Self::on_this_runtime(Arc::new(shared)))
+        let engine = Self::on_this_runtime(Arc::new(shared));
+        engine.keep_flushing_tallies();
+        Ok(engine)
     }
 
     pub fn for_this_runtime(&self) -> Self {
@@ -106,8 +122,7 @@ impl Engine {
     }
 
     fn on_this_runtime(shared: Arc<Shared>) -> Self {
-        let local =
-            Local { lane: Lane::open(&shared.database), outbound: Outbound::new(shared.settings.egress.clone()) };
+        let local = Local { lane: Lane::open(&shared.database), outbound: Outbound::default() };
         Self { shared, local: Arc::new(local) }
     }
 
@@ -130,6 +145,7 @@ impl Engine {
         self.shared.tasks.close();
         let has_finished = tokio::time::timeout(patience, self.shared.tasks.wait()).await.is_ok();
         self.shared.stopped.cancel();
+        self.flush_tallies().await;
         has_finished
     }
 

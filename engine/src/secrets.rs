@@ -22,6 +22,7 @@ pub enum Signed {
     Session = 1,
     Invitation = 2,
     AgentToken = 3,
+    SsoAttempt = 4,
 }
 
 #[derive(Clone)]

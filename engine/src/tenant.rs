@@ -4,20 +4,28 @@
 //! committed only under its epoch, and a refusal is given only after the epoch has been checked.
 
 use std::collections::HashMap;
+use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use ipnet::IpNet;
 use parking_lot::RwLock;
+use serde::{Deserialize, Serialize};
+use strum::{EnumString, IntoStaticStr};
 use tokio::sync::{Mutex, Semaphore};
 use writgate_domain::compile;
 use writgate_domain::config::Config;
+use writgate_domain::egress::EgressFilter;
 use writgate_domain::fingerprint::Digest;
 use writgate_domain::id::TenantId;
+use writgate_domain::notification::Subscription;
 use writgate_domain::tool::Tool;
 
-use crate::access::Key;
-use crate::error::off_thread;
+use crate::access::{Key, Sso};
+use crate::error::{off_thread, stored};
+use crate::rate::Window;
 use crate::store::Store;
+use crate::tally::Tally;
 use crate::upstream::{Breakers, Tokens};
 use crate::{Engine, Error, MasterKey, Result};
 
@@ -34,7 +42,11 @@ pub struct Tenant {
     pub slug: String,
     pub store: Store,
     pub master_key: MasterKey,
-    pub send_permits: Arc<Semaphore>,
+    pub tally: Tally,
+    pub calls: Window,
+    /// The service's own, before the organisation's limits.
+    default_egress: EgressFilter,
+    default_sends: usize,
     pub breakers: Breakers,
     pub tokens: Tokens,
     /// With the time at which the last check of its epoch began.
@@ -51,6 +63,55 @@ pub struct Snapshot {
     pub secrets: HashMap<String, String>,
     /// Versions of each tool that computed keys or guards in another way than it does now.
     pub former_versions: HashMap<String, Vec<i32>>,
+    pub is_suspended: bool,
+    pub limits: Limits,
+    pub preferences: Preferences,
+    pub egress: EgressFilter,
+    pub send_permits: Permits,
+}
+
+/// One for each send in flight.
+#[derive(Clone)]
+pub struct Permits(pub Arc<Semaphore>);
+
+impl Default for Permits {
+    fn default() -> Self {
+        Self(Arc::new(Semaphore::new(0)))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, EnumString, IntoStaticStr)]
+#[strum(serialize_all = "snake_case")]
+pub enum State {
+    Active,
+    Suspended,
+    Deleted,
+}
+
+/// What the operator allows an organisation.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub calls_per_second: Option<NonZeroU32>,
+    /// In each process.
+    pub sends_in_flight: Option<NonZeroU32>,
+    /// Ranges that are not public, and that this organisation alone may reach.
+    pub egress_allow: Vec<IpNet>,
+}
+
+/// What an organisation chooses for itself.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Preferences {
+    pub retention: Option<Duration>,
+    pub sso: Option<Sso>,
+    pub notifications: Vec<Subscription>,
+}
+
+impl Tenants {
+    pub fn all(&self) -> Vec<Arc<Tenant>> {
+        self.0.read().values().cloned().collect()
+    }
 }
 
 impl Engine {
@@ -67,7 +128,10 @@ impl Engine {
             slug: organisation.slug,
             store,
             master_key: settings.master_key.clone(),
-            send_permits: Arc::new(Semaphore::new(settings.max_sends_in_flight)),
+            tally: Tally::default(),
+            calls: Window::default(),
+            default_egress: settings.egress.clone(),
+            default_sends: settings.max_sends_in_flight,
             breakers: Breakers::default(),
             tokens: Tokens::default(),
             snapshot: RwLock::default(),
@@ -115,13 +179,29 @@ impl Tenant {
 
     /// The epoch is read first. A change that lands meanwhile leaves it too old, which only costs another load.
     async fn load(&self, last: Arc<Snapshot>) -> Result<Arc<Snapshot>> {
-        let organisation =
-            self.store.organisation().await?.ok_or_else(|| Error::Internal("the organisation is gone".into()))?;
-        if organisation.epoch == last.epoch {
+        if self.store.epoch().await? == Some(last.epoch) {
             return Ok(last);
         }
-        let mut next = Snapshot { epoch: organisation.epoch, ..Snapshot::default() };
+        // A deleted organisation has no keys and no tools, and so can do nothing.
+        let Some(organisation) = self.store.organisation().await? else { return Ok(Arc::default()) };
+        let limits: Limits = serde_json::from_str(&organisation.limits)?;
+        let sends = limits.sends_in_flight.map_or(self.default_sends, |sends| sends.get() as usize);
+        let keeps_permits = last.epoch > 0 && last.limits.sends_in_flight == limits.sends_in_flight;
+        let mut next = Snapshot {
+            epoch: organisation.epoch,
+            is_suspended: stored::<State>(&organisation.state)? == State::Suspended,
+            preferences: serde_json::from_str(&organisation.preferences)?,
+            egress: self.default_egress.also_allowing(&limits.egress_allow),
+            send_permits: if keeps_permits {
+                last.send_permits.clone()
+            } else {
+                Permits(Arc::new(Semaphore::new(sends)))
+            },
+            limits,
+            ..Snapshot::default()
+        };
         next.config.pause = serde_json::from_str(&organisation.pause)?;
+        next.config.pause.everything |= next.is_suspended;
         next.config.policies = match organisation.policies_version {
             version if version == last.config.policies.version => last.config.policies.clone(),
             version => {
@@ -131,9 +211,10 @@ impl Tenant {
             }
         };
         for row in self.store.keys().await? {
-            let (hash, key) = Key::restore(row)?;
-            next.config.live_keys.insert(key.id);
-            next.keys.insert(hash, Arc::new(key));
+            for key in Key::restore(row)? {
+                next.config.live_keys.insert(key.id);
+                next.keys.insert(key.hash, Arc::new(key));
+            }
         }
         for row in self.store.secrets().await? {
             next.secrets

@@ -6,6 +6,7 @@ use sea_orm_migration::sea_orm::{DatabaseConnection, TransactionTrait};
 const MIGRATIONS: &[Sql] = &[
     Sql { name: "m0001_organisations", statements: include_str!("m0001_organisations.sql") },
     Sql { name: "m0002_ledger", statements: include_str!("m0002_ledger.sql") },
+    Sql { name: "m0003_control", statements: include_str!("m0003_control.sql") },
 ];
 
 /// Applies what is missing, all or nothing. Replicas that start together take turns.

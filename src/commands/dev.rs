@@ -10,7 +10,8 @@ use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use writgate::local::{Postgres, Redis};
-use writgate_engine::{MasterKey, NewOrganisation, random_token};
+use writgate_engine::operator::NewOrganisation;
+use writgate_engine::{MasterKey, random_token};
 
 use crate::output::Output;
 use crate::server::{Gateway, bind, stop_signal};
@@ -91,9 +92,8 @@ impl Local {
         let gateway = Gateway::start(backing, Some(listener), true).await?;
         let owner = kept(&folder.join("owner.json"), async || {
             let (email, password) = (format!("owner@{org}.test"), random_token()[..16].to_owned());
-            let new =
-                NewOrganisation { slug: org.to_owned(), owner_email: email.clone(), owner_password: password.clone() };
-            let admin_key = gateway.engine.create_organisation(new).await?;
+            let new = NewOrganisation { slug: org.to_owned(), owner: email.clone(), limits: Default::default() };
+            let admin_key = gateway.engine.create_organisation(new, password.clone()).await?;
             Ok(serde_json::to_string_pretty(&Owner { org: org.to_owned(), email, password, admin_key })?)
         })
         .await?;

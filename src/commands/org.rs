@@ -1,10 +1,12 @@
 //! `writgate org`
 
 use std::io::{read_to_string, stdin};
+use std::num::NonZeroU32;
 
 use anyhow::{Context, Result};
 use serde_json::json;
-use writgate_engine::{Engine, NewOrganisation};
+use writgate_engine::operator::NewOrganisation;
+use writgate_engine::{Engine, Limits};
 
 use crate::output::Output;
 use crate::settings::Backing;
@@ -20,16 +22,20 @@ pub enum Command {
         /// Read the owner's password from standard input
         #[arg(long, required = true)]
         password_stdin: bool,
+        /// The most calls a second that it may make [default: no limit]
+        #[arg(long, value_name = "CALLS")]
+        rate_limit: Option<NonZeroU32>,
     },
 }
 
-pub async fn run(Command::Create { slug, owner, .. }: Command, output: &Output) -> Result<()> {
+pub async fn run(Command::Create { slug, owner, rate_limit, .. }: Command, output: &Output) -> Result<()> {
     let settings = Backing::from_environment()?.settings(None)?;
     let typed = read_to_string(stdin()).context("cannot read the password from standard input")?;
     let owner_password = typed.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned();
+    let limits = Limits { calls_per_second: rate_limit, ..Limits::default() };
     let engine = Engine::start(settings).await?;
     let admin_key =
-        engine.create_organisation(NewOrganisation { slug: slug.clone(), owner_email: owner, owner_password }).await?;
+        engine.create_organisation(NewOrganisation { slug: slug.clone(), owner, limits }, owner_password).await?;
     output.success(
         json!({"org": slug, "admin_key": admin_key}),
         format_args!("Created {slug}. Its admin key is shown only now:\n{admin_key}"),

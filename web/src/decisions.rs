@@ -1,119 +1,94 @@
-//! The forms of an operation's page. Each leads back to that page.
-
-use std::sync::Arc;
+//! The forms of an operation's page. Each leads back to that page, and decides only under the
+//! confirmation that was on it.
 
 use actix_web::web::Path;
-use serde::Deserialize;
-use writgate_domain::id::OperationId;
 use writgate_domain::json;
-use writgate_domain::operation::{Operation, Outcome};
+use writgate_domain::operation::Outcome;
 use writgate_domain::refusal::{Code, Refusal};
+use writgate_engine::access::{MayConfirm, MayDecide, MayRefresh, MaySteer};
 use writgate_engine::{Decision, Error, ResolveRequest, Wait};
 
+use crate::operation;
 use crate::page::{Answer, redirect};
-use crate::session::Posted;
+use crate::session::Member;
 
-#[derive(Deserialize)]
-pub struct NoFields {}
-
-/// The confirmation that was on the page. A newer one is never decided in its place.
-#[derive(Deserialize)]
-pub struct Verdict {
-    confirmation: String,
-    #[serde(default)]
-    reason: String,
-    #[serde(default)]
-    arguments: String,
+pub async fn approve(member: Member<MayConfirm>, id: Path<String>) -> Answer {
+    let outcome =
+        member.engine.confirm(&member.access, member.form.text("confirmation"), Decision::default(), Wait::USUAL).await;
+    back_to(member, id, outcome, "decided").await
 }
 
-#[derive(Deserialize)]
-pub struct Look {
-    use_current_tool: Option<String>,
+pub async fn reject(member: Member<MayConfirm>, id: Path<String>) -> Answer {
+    let decision = Decision { reason: member.form.given("reason"), ..Decision::default() };
+    let outcome = member.engine.reject(&member.access, member.form.text("confirmation"), decision).await;
+    back_to(member, id, outcome, "decided").await
 }
 
-#[derive(Deserialize)]
-pub struct Finding {
-    finding: String,
-    #[serde(default)]
-    record_id: String,
-    note: String,
+pub async fn edit(member: Member<MayConfirm>, id: Path<String>) -> Answer {
+    let edit = async {
+        let decision =
+            Decision { arguments: Some(json::parse(member.form.text("arguments").as_bytes())?), ..Decision::default() };
+        member.engine.edit(&member.access, member.form.text("confirmation"), decision, Wait::USUAL).await
+    };
+    let outcome = edit.await;
+    back_to(member, id, outcome, "edited").await
 }
 
-pub async fn approve(id: Path<OperationId>, Posted(member, form): Posted<Verdict>) -> Answer {
-    back_to(
-        *id,
-        member.engine.confirm(&member.require().await?, &form.confirmation, Decision::default(), Wait::USUAL).await,
-        "decided",
-    )
+pub async fn refresh(member: Member<MayRefresh>, id: Path<String>) -> Answer {
+    // A notice that was on the page must still get to be read.
+    let notice = if member.form.has("after") { "renewed" } else { "fresh" };
+    let outcome = member.engine.refresh(&member.access, &id, Wait::USUAL).await;
+    back_to(member, id, outcome, notice).await
 }
 
-pub async fn reject(id: Path<OperationId>, Posted(member, form): Posted<Verdict>) -> Answer {
-    back_to(
-        *id,
-        member
-            .engine
-            .reject(
-                &member.require().await?,
-                &form.confirmation,
-                Decision { reason: Some(form.reason), ..Decision::default() },
-            )
-            .await,
-        "decided",
-    )
+pub async fn select(member: Member<MaySteer>, id: Path<String>) -> Answer {
+    let [selection, choice] = ["selection", "choice"].map(|name| member.form.text(name).to_owned());
+    let outcome = member.engine.select(&member.access, &id, selection, choice, Wait::USUAL).await;
+    back_to(member, id, outcome, "chosen").await
 }
 
-pub async fn edit(id: Path<OperationId>, Posted(member, form): Posted<Verdict>) -> Answer {
-    let decision = Decision { arguments: Some(json::parse(form.arguments.as_bytes())?), ..Decision::default() };
-    back_to(
-        *id,
-        member.engine.edit(&member.require().await?, &form.confirmation, decision, Wait::USUAL).await,
-        "edited",
-    )
+pub async fn cancel(member: Member<MaySteer>, id: Path<String>) -> Answer {
+    let outcome = member.engine.cancel(&member.access, &id).await;
+    back_to(member, id, outcome, "decided").await
 }
 
-#[derive(Deserialize)]
-pub struct Renewal {
-    /// The notice that was on the page, which the reviewer must still get to read.
-    after: Option<String>,
+pub async fn own(member: Member<MayDecide>, id: Path<String>) -> Answer {
+    let outcome = member.engine.take_ownership(&member.access, &id).await;
+    back_to(member, id, outcome, "owned").await
 }
 
-pub async fn refresh(id: Path<OperationId>, Posted(member, form): Posted<Renewal>) -> Answer {
-    let notice = if form.after.is_some() { "renewed" } else { "fresh" };
-    back_to(*id, member.engine.refresh(&member.require().await?, &id.to_string(), Wait::USUAL).await, notice)
+pub async fn recheck(member: Member<MayDecide>, id: Path<String>) -> Answer {
+    let outcome = member.engine.recheck(&member.access, &id, member.form.has("use_current_tool"), Wait::USUAL).await;
+    back_to(member, id, outcome, "looked").await
 }
 
-pub async fn cancel(id: Path<OperationId>, Posted(member, _): Posted<NoFields>) -> Answer {
-    back_to(*id, member.engine.cancel(&member.require().await?, &id.to_string()).await, "decided")
-}
-
-pub async fn recheck(id: Path<OperationId>, Posted(member, form): Posted<Look>) -> Answer {
-    back_to(
-        *id,
-        member
-            .engine
-            .recheck(&member.require().await?, &id.to_string(), form.use_current_tool.is_some(), Wait::USUAL)
-            .await,
-        "looked",
-    )
-}
-
-pub async fn resolve(id: Path<OperationId>, Posted(member, form): Posted<Finding>) -> Answer {
-    let (outcome, resubmit) = match form.finding.as_str() {
+pub async fn resolve(member: Member<MayDecide>, id: Path<String>) -> Answer {
+    let (outcome, resubmit) = match member.form.text("finding") {
         "saved" => (Outcome::Saved, false),
         "failed" => (Outcome::Failed, false),
         "resubmit" => (Outcome::Failed, true),
-        _ => return Err(Refusal::invalid_input("Say whether it was saved.").into()),
+        _ => {
+            return back_to(member, id, Err::<(), _>(Refusal::invalid_input("Say whether it was saved.").into()), "")
+                .await;
+        }
     };
-    let request = ResolveRequest { outcome, record_id: Some(form.record_id), note: form.note, resubmit };
-    back_to(*id, member.engine.resolve(&member.require().await?, &id.to_string(), request).await, "decided")
+    let request = ResolveRequest {
+        outcome,
+        record_id: member.form.given("record_id"),
+        note: member.form.text("note").into(),
+        resubmit,
+    };
+    let outcome = member.engine.resolve(&member.access, &id, request).await;
+    back_to(member, id, outcome, "resolved").await
 }
 
-fn back_to(id: OperationId, outcome: Result<Arc<Operation>, Error>, notice: &str) -> Answer {
-    match outcome {
-        Ok(operation) => Ok(redirect(&format!("/operations/{}?notice={notice}", operation.id))),
-        Err(Error::Refused(refusal)) if refusal.code == Code::ConfirmationStale => {
-            Ok(redirect(&format!("/operations/{id}?notice=stale")))
-        }
-        Err(error) => Err(error.into()),
+async fn back_to<P, T>(mut member: Member<P>, id: Path<String>, outcome: Result<T, Error>, notice: &str) -> Answer {
+    let notice = match outcome {
+        Err(Error::Refused(refusal)) if refusal.code == Code::ConfirmationStale => Some("stale"),
+        outcome => member.visit.note(outcome).map(|_| notice),
+    };
+    match notice.zip(id.parse::<writgate_domain::id::OperationId>().ok()) {
+        Some((notice, id)) => Ok(redirect(&format!("/operations/{id}?notice={notice}"))),
+        None => operation::show(member.with().await?, id).await,
     }
 }

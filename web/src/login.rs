@@ -1,90 +1,111 @@
-//! Signing in and out, and accepting an invitation.
+//! The ways in: a password, single sign-on, an invitation or a reset, and signing up.
 
-use actix_web::http::StatusCode;
-use actix_web::web::{Data, Form, Query};
-use actix_web::{HttpRequest, HttpResponse};
+use actix_web::HttpRequest;
 use askama::Template;
-use serde::Deserialize;
-use writgate_engine::Engine;
-use writgate_engine::access::{Login, SESSION_LIFE};
+use writgate_domain::refusal::{Code, Refusal};
+use writgate_engine::access::Login;
 
-use crate::decisions::NoFields;
-use crate::page::{Answer, redirect, render, status_of};
-use crate::session::{Posted, SESSION_COOKIE, WithToken, cookie};
+use crate::frame::Frame;
+use crate::page::{Answer, redirect, render};
+use crate::session::{Member, OPERATOR_COOKIE, SESSION_COOKIE, Visitor, cookie, read_cookie};
 
-/// Stands in for the session before there is one, so that another site cannot sign a browser in.
-const LOGIN_COOKIE: &str = "writgate_login";
+const SSO_COOKIE: &str = "writgate_sso";
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Fields {
-    org: String,
-    email: String,
-    password: String,
-    next: String,
-    /// Of an invitation, which is then accepted in place of signing in.
-    token: String,
+#[derive(Clone, Copy, PartialEq)]
+pub enum Door {
+    Password,
+    Invitation,
+    Reset,
+    Forgotten,
+    SignUp,
+    Operator,
 }
 
 #[derive(Template)]
 #[template(path = "login.html")]
-struct LoginPage<'a> {
-    fields: &'a Fields,
-    form_token: String,
-    error: Option<&'a str>,
+struct LoginPage {
+    frame: Frame,
+    door: Door,
+    allows_sign_up: bool,
 }
 
-pub async fn show(engine: Data<Engine>, request: HttpRequest, fields: Query<Fields>) -> Answer {
-    page(&engine, &request, &fields, StatusCode::OK, None)
+#[derive(Template)]
+#[template(path = "leaving.html")]
+struct LeavingPage {
+    url: String,
 }
 
-pub async fn submit(engine: Data<Engine>, request: HttpRequest, form: Form<WithToken<Fields>>) -> Answer {
-    let fields = form.into_inner().check(&engine, &request, &browser(&request).unwrap_or_default())?;
-    let login = Login { org: fields.org.clone(), email: fields.email.clone(), password: fields.password.clone() };
-    let outcome = if fields.token.is_empty() {
-        engine.login(login).await
-    } else {
-        engine.accept_invitation(&fields.token, login.password).await
-    };
-    match outcome.map_err(writgate_engine::Error::into_refusal) {
-        Ok(token) => {
-            let mut session = cookie(&engine, SESSION_COOKIE, token);
-            session.set_max_age(SESSION_LIFE.try_into().ok());
-            let mut response = redirect(if is_own_path(&fields.next) { &fields.next } else { "/" });
-            response.add_cookie(&session).expect("a token is a valid cookie");
-            Ok(response)
-        }
-        Err(refusal) => page(&engine, &request, &fields, status_of(&refusal), Some(&refusal.detail)),
+pub async fn show(visitor: Visitor, door: Door) -> Answer {
+    let page = LoginPage { frame: Frame::bare(&visitor.0), allows_sign_up: visitor.0.engine.allows_sign_up(), door };
+    if page.door == Door::SignUp && !page.allows_sign_up {
+        return Err(Refusal::not_found("page").into());
     }
-}
-
-pub async fn logout(Posted(member, _): Posted<NoFields>) -> Answer {
-    member.engine.logout(&member.reader).await?;
-    let mut response = redirect("/login");
-    response
-        .add_removal_cookie(&cookie(&member.engine, SESSION_COOKIE, String::new()))
-        .expect("an empty cookie is valid");
+    let mut response = render(&page.frame, &page)?;
+    response.add_cookie(&visitor.own_cookie()).expect("hexadecimal is a valid cookie");
     Ok(response)
 }
 
-fn page(engine: &Engine, request: &HttpRequest, fields: &Fields, status: StatusCode, error: Option<&str>) -> Answer {
-    let browser = browser(request).unwrap_or_else(writgate_engine::random_token);
-    let mut response = HttpResponse::build(status);
-    let form_token = engine.form_token(&browser);
-    response.cookie(cookie(engine, LOGIN_COOKIE, browser));
-    render(response, &LoginPage { fields, form_token, error })
+pub async fn submit(mut visitor: Visitor, door: Door) -> Answer {
+    let Visitor(visit) = &mut visitor;
+    let (engine, form) = (&visit.engine, &visit.form);
+    let login = Login {
+        org: form.text("org").into(),
+        email: form.text("email").into(),
+        password: form.text("password").into(),
+    };
+    let enter = |token| visit.leave(own_path(form.text("next")), SESSION_COOKIE, token);
+    let outcome = match door {
+        Door::Invitation | Door::Reset => engine.set_password(form.text("token"), login.password).await.map(enter),
+        Door::SignUp => engine.sign_up(login).await.map(enter),
+        Door::Forgotten => {
+            engine.ask_for_reset(&login.org, &login.email).await.map(|()| redirect("/login?done=mailed"))
+        }
+        Door::Operator => {
+            let session =
+                async { engine.open_operator_session(engine.authenticate_operator(Some(&login.password))?).await };
+            session.await.map(|token| visit.leave("/operator", OPERATOR_COOKIE, token))
+        }
+        Door::Password => engine.login(login).await.map(enter),
+    };
+    match visit.note(outcome) {
+        Some(response) => Ok(response),
+        None => show(visitor, door).await,
+    }
 }
 
-fn browser(request: &HttpRequest) -> Option<String> {
-    request
-        .cookie(LOGIN_COOKIE)
-        .map(|cookie| cookie.value().to_owned())
-        .filter(|value| !value.is_empty() && value.chars().all(|it| it.is_ascii_hexdigit()))
+/// The content security policy keeps a form from redirecting to another site, so a page leads on.
+pub async fn begin_sso(mut visitor: Visitor) -> Answer {
+    let Visitor(visit) = &mut visitor;
+    let begun = visit.engine.begin_sso(visit.form.text("org"), own_path(visit.form.text("next"))).await;
+    let Some((url, attempt)) = visit.note(begun) else { return show(visitor, Door::Password).await };
+    let attempt = cookie(&visit.engine, SSO_COOKIE, attempt);
+    let mut response = render(&Frame::default(), &LeavingPage { url })?;
+    response.add_cookie(&attempt).expect("a token is a valid cookie");
+    Ok(response)
+}
+
+pub async fn finish_sso(mut visitor: Visitor, request: HttpRequest) -> Answer {
+    let Visitor(visit) = &mut visitor;
+    let answer = std::mem::take(&mut visit.query);
+    let finished: writgate_engine::Result<_> = match answer.has("error") {
+        true => Err(Refusal::new(Code::AuthRequired, "The identity provider did not sign you in.", "").into()),
+        false => {
+            visit.engine.finish_sso(&read_cookie(&request, SSO_COOKIE), answer.text("state"), answer.text("code")).await
+        }
+    };
+    let Some((token, next)) = visit.note(finished) else { return show(visitor, Door::Password).await };
+    let mut response = visit.leave(&next, SESSION_COOKIE, token);
+    response.add_removal_cookie(&cookie(&visit.engine, SSO_COOKIE, String::new())).expect("an empty cookie is valid");
+    Ok(response)
+}
+
+pub async fn logout(member: Member) -> Answer {
+    member.engine.logout(&member.reader).await?;
+    Ok(member.leave("/login", SESSION_COOKIE, String::new()))
 }
 
 /// Anything else could lead to another site.
-fn is_own_path(path: &str) -> bool {
-    path.starts_with('/')
-        && !path.contains("//")
-        && path.chars().all(|it| it.is_ascii_alphanumeric() || "/_-".contains(it))
+fn own_path(path: &str) -> &str {
+    let is_plain = path.len() < 1000 && path.chars().all(|it| it.is_ascii_alphanumeric() || "/_-?=&%+.".contains(it));
+    if is_plain && path.starts_with('/') && !path.contains("//") { path } else { "/" }
 }

@@ -1,113 +1,197 @@
-//! The signed-in member, and forms that are known to come from our own pages.
+//! Who a request is from: a member, the operator, or a visitor who has not signed in.
+//!
+//! Every handler takes one of the three, and each checks a form's token, so none can forget to.
 
+use std::ops::Deref;
 use std::pin::Pin;
 
 use actix_web::cookie::{Cookie, SameSite};
 use actix_web::http::Method;
-use actix_web::web::{Data, Form};
-use actix_web::{FromRequest, HttpRequest, dev};
-use serde::Deserialize;
-use serde::de::DeserializeOwned;
-use writgate_domain::refusal::{Code, Refusal};
+use actix_web::web::{self, Data};
+use actix_web::{FromRequest, HttpRequest, HttpResponse, dev};
+use writgate_domain::refusal::Refusal;
 use writgate_engine::Engine;
-use writgate_engine::access::{Access, MayRead, Permission};
+use writgate_engine::access::{Access, MayAdminister, MayOversee, MayRead, Permission, SESSION_LIFE};
+use writgate_engine::operator::Operator;
 
-use crate::page::PageError;
+use crate::fields::{Fields, MAX_FORM_BYTES};
+use crate::page::{PageError, redirect};
 
 pub const SESSION_COOKIE: &str = "writgate_session";
+pub const OPERATOR_COOKIE: &str = "writgate_operator";
+/// Stands in for a session before there is one, so that another site cannot sign a browser in.
+const VISITOR_COOKIE: &str = "writgate_login";
+/// Room for the largest tool file, percent-encoded.
+const MAX_ADMIN_FORM_BYTES: usize = 48 << 20;
 
 type Extracting<T> = Pin<Box<dyn Future<Output = Result<T, PageError>>>>;
 
-pub struct Member {
+/// What any request to the dashboard has.
+pub struct Visit {
     pub engine: Data<Engine>,
-    pub reader: Access<MayRead>,
-    token: String,
+    pub query: Fields,
+    pub form: Fields,
+    /// Why the form was not taken. Its page is then shown again, with what was typed.
+    pub refusal: Option<Refusal>,
+    pub cookie: String,
 }
 
-impl Member {
-    pub fn form_token(&self) -> String {
-        self.engine.form_token(&self.token)
-    }
-
-    pub async fn require<P: Permission>(&self) -> Result<Access<P>, PageError> {
-        Ok(self.reader.clone().require().await?)
-    }
-}
-
-impl FromRequest for Member {
-    type Error = PageError;
-    type Future = Extracting<Self>;
-
-    fn from_request(request: &HttpRequest, _: &mut dev::Payload) -> Self::Future {
-        let request = request.clone();
-        Box::pin(async move {
-            let engine = request.app_data::<Data<Engine>>().expect("the server gives each worker an engine").clone();
-            let token = request.cookie(SESSION_COOKIE).map(|cookie| cookie.value().to_owned()).unwrap_or_default();
-            let Some(principal) = engine.authenticate_session(&token).await? else {
-                // A form is not sent again after signing in: its page is shown again.
-                let path = request.path();
-                let page = if request.method() == Method::GET {
-                    path
-                } else {
-                    path.rsplit_once('/').map_or(path, |(page, _)| page)
-                };
-                return Err(PageError::SignIn(page.to_owned()));
-            };
-            Ok(Self { reader: principal.require().await?, engine, token })
+impl Visit {
+    async fn read(request: &HttpRequest, body: web::Payload, cookie: String, limit: usize) -> Result<Self, PageError> {
+        let (engine, query) = (engine(request), Fields::parse(request.query_string().as_bytes()));
+        Ok(Self {
+            form: Fields::of_form(&engine, request, body, &cookie, limit).await?,
+            engine,
+            query,
+            refusal: None,
+            cookie,
         })
     }
-}
 
-/// A form from a signed-in member, with the token of their session. Every POST of theirs takes one.
-pub struct Posted<T>(pub Member, pub T);
+    /// Keeps a refusal for the page to show.
+    pub fn note<T>(&mut self, outcome: Result<T, impl Into<PageError>>) -> Option<T> {
+        outcome.map_err(|error| self.refusal = error.into().into_refusal()).ok()
+    }
 
-#[derive(Deserialize)]
-pub struct WithToken<T> {
-    #[serde(default)]
-    form_token: String,
-    #[serde(flatten)]
-    fields: T,
-}
+    /// The same, for a form whose own page shows what it made. It comes back empty once it is taken.
+    pub fn take<T>(&mut self, outcome: Result<T, impl Into<PageError>>) -> Option<T> {
+        self.note(outcome).inspect(|_| self.form = Fields::default())
+    }
 
-impl<T> WithToken<T> {
-    /// The fields, if the form was made for the browser that holds `cookie` and was sent from our own site.
-    pub fn check(self, engine: &Engine, request: &HttpRequest, cookie: &str) -> Result<T, Refusal> {
-        let is_from_elsewhere =
-            request.headers().get("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none");
-        if is_from_elsewhere || cookie.is_empty() || !engine.is_form_token(cookie, &self.form_token) {
-            return Err(Refusal::new(
-                Code::Forbidden,
-                "This form is out of date, or did not come from Writgate. Load the page again.",
-                "",
-            ));
-        }
-        Ok(self.fields)
+    /// Redirects, and gives the browser a cookie. An empty one takes it away.
+    pub fn leave(&self, to: &str, name: &str, value: String) -> HttpResponse {
+        let (mut response, mut cookie) = (redirect(to), cookie(&self.engine, name, value));
+        let life = if cookie.value().is_empty() { std::time::Duration::ZERO } else { SESSION_LIFE };
+        cookie.set_max_age(life.try_into().ok());
+        response.add_cookie(&cookie).expect("a token is a valid cookie");
+        response
     }
 }
 
-impl<T: DeserializeOwned + 'static> FromRequest for Posted<T> {
+/// A signed-in member who has the permission `P`.
+pub struct Member<P = MayOversee> {
+    pub visit: Visit,
+    pub access: Access<P>,
+    pub reader: Access<MayRead>,
+}
+
+pub type Admin = Member<MayAdminister>;
+
+pub struct Console {
+    pub visit: Visit,
+    pub operator: Operator,
+}
+
+pub struct Visitor(pub Visit);
+
+impl<P> Deref for Member<P> {
+    type Target = Visit;
+
+    fn deref(&self) -> &Visit {
+        &self.visit
+    }
+}
+
+impl Deref for Console {
+    type Target = Visit;
+
+    fn deref(&self) -> &Visit {
+        &self.visit
+    }
+}
+
+impl<P> Member<P> {
+    /// The same member, for a page that asks for another permission.
+    pub async fn with<Q: Permission>(self) -> Result<Member<Q>, PageError> {
+        Ok(Member { access: self.reader.clone().require().await?, visit: self.visit, reader: self.reader })
+    }
+}
+
+impl Visitor {
+    pub fn own_cookie(&self) -> Cookie<'static> {
+        cookie(&self.0.engine, VISITOR_COOKIE, self.0.cookie.clone())
+    }
+}
+
+impl<P: Permission + 'static> FromRequest for Member<P> {
     type Error = PageError;
     type Future = Extracting<Self>;
 
     fn from_request(request: &HttpRequest, payload: &mut dev::Payload) -> Self::Future {
-        let (member, form) =
-            (Member::from_request(request, payload), Form::<WithToken<T>>::from_request(request, payload));
-        let request = request.clone();
-        Box::pin(async move {
-            let member = member.await?;
-            let form = form.await.map_err(|error| Refusal::invalid_input(error.to_string()))?;
-            let fields = form.into_inner().check(&member.engine, &request, &member.token)?;
-            Ok(Self(member, fields))
+        extract(request, payload, async |request, body| {
+            let token = read_cookie(&request, SESSION_COOKIE);
+            let Some(principal) = engine(&request).authenticate_session(&token).await? else {
+                // A form is not sent again after signing in: its page is shown again.
+                let page = match request.method() {
+                    &Method::GET => request.uri().path_and_query().map(ToString::to_string),
+                    _ => request
+                        .headers()
+                        .get("referer")
+                        .and_then(|it| Some(url::Url::parse(it.to_str().ok()?).ok()?.path().to_owned())),
+                };
+                return Err(PageError::SignIn(format!(
+                    "/login?{}",
+                    Fields::default().with("next", &page.unwrap_or_default())
+                )));
+            };
+            let limit = if principal.has::<MayAdminister>() { MAX_ADMIN_FORM_BYTES } else { MAX_FORM_BYTES };
+            let (access, reader) = (principal.clone().require().await?, principal.require().await?);
+            Ok(Self { visit: Visit::read(&request, body, token, limit).await?, access, reader })
         })
     }
 }
 
-/// Lax, so that a review link in a mail or a chat opens signed in.
-pub fn cookie(engine: &Engine, name: &'static str, value: String) -> Cookie<'static> {
-    Cookie::build(name, value)
-        .path("/")
-        .http_only(true)
-        .same_site(SameSite::Lax)
-        .secure(engine.public_url().starts_with("https:"))
-        .finish()
+impl FromRequest for Console {
+    type Error = PageError;
+    type Future = Extracting<Self>;
+
+    fn from_request(request: &HttpRequest, payload: &mut dev::Payload) -> Self::Future {
+        extract(request, payload, async |request, body| {
+            let token = read_cookie(&request, OPERATOR_COOKIE);
+            let operator =
+                engine(&request).operator_session(&token).await?.ok_or(PageError::SignIn("/operator/login".into()))?;
+            Ok(Self { visit: Visit::read(&request, body, token, MAX_FORM_BYTES).await?, operator })
+        })
+    }
+}
+
+impl FromRequest for Visitor {
+    type Error = PageError;
+    type Future = Extracting<Self>;
+
+    fn from_request(request: &HttpRequest, payload: &mut dev::Payload) -> Self::Future {
+        extract(request, payload, async |request, body| {
+            let known = Some(read_cookie(&request, VISITOR_COOKIE))
+                .filter(|it| !it.is_empty() && it.chars().all(|it| it.is_ascii_hexdigit()));
+            Ok(Self(Visit::read(&request, body, known.unwrap_or_else(writgate_engine::random_token), 64 << 10).await?))
+        })
+    }
+}
+
+/// The body is not read until `read` has checked who sent it.
+fn extract<T>(
+    request: &HttpRequest,
+    payload: &mut dev::Payload,
+    read: impl AsyncFnOnce(HttpRequest, web::Payload) -> Result<T, PageError> + 'static,
+) -> Extracting<T> {
+    let (request, body) = (request.clone(), web::Payload::from_request(request, payload).into_inner());
+    Box::pin(async move { read(request, body.map_err(|error| Refusal::invalid_input(error.to_string()))?).await })
+}
+
+fn engine(request: &HttpRequest) -> Data<Engine> {
+    request.app_data::<Data<Engine>>().expect("the server gives each worker an engine").clone()
+}
+
+pub fn read_cookie(request: &HttpRequest, name: &str) -> String {
+    request
+        .cookie(cookie(&engine(request), name, String::new()).name())
+        .map(|cookie| cookie.value().to_owned())
+        .unwrap_or_default()
+}
+
+/// Lax, so that a review link in a mail or a chat opens signed in. The prefix keeps a neighbouring host from setting it.
+pub fn cookie(engine: &Engine, name: &str, value: String) -> Cookie<'static> {
+    let is_secure = engine.public_url().starts_with("https:");
+    let name = if is_secure { format!("__Host-{name}") } else { name.to_owned() };
+    Cookie::build(name, value).path("/").http_only(true).same_site(SameSite::Lax).secure(is_secure).finish()
 }

@@ -1,12 +1,15 @@
 //! Text, values, times and states as pages show them.
 
+use std::borrow::Borrow;
 use std::fmt::{self, Display};
 
 use askama::filters::{Escaper, Html, HtmlSafe};
 use serde_json::Value;
+use writgate_domain::envelope::AsText;
 use writgate_domain::operation::{Operation, Outcome, Phase, Status};
 use writgate_domain::text::is_invisible;
 use writgate_domain::time::Timestamp;
+use writgate_domain::tool::EffectKind;
 
 /// Words of an agent or an upstream: escaped, whole, kept from turning the text around them, and
 /// with each invisible character shown as its code.
@@ -14,9 +17,9 @@ pub struct Text(pub String);
 
 impl HtmlSafe for Text {}
 
-impl<T: Into<String>> From<T> for Text {
-    fn from(text: T) -> Self {
-        Self(text.into())
+impl Text {
+    pub fn of(words: impl ToString) -> Self {
+        Self(words.to_string())
     }
 }
 
@@ -36,6 +39,60 @@ impl Display for Text {
     }
 }
 
+/// A unified difference, with its lines coloured.
+pub struct Diff<'a>(pub &'a str);
+
+impl HtmlSafe for Diff<'_> {}
+
+impl Display for Diff<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("<pre class=\"diff\" tabindex=\"0\">")?;
+        for line in self.0.lines() {
+            let tone = match line.chars().next() {
+                Some('+') => "good",
+                Some('-') => "bad",
+                Some('@') => "quiet",
+                _ => "",
+            };
+            write!(f, "<span class=\"{tone}\">{}</span>", Text::of(line))?;
+        }
+        f.write_str("</pre>")
+    }
+}
+
+/// With commas between the thousands.
+pub struct Count(pub i64);
+
+impl Count {
+    pub fn of(count: impl Borrow<i64>) -> Self {
+        Self(*count.borrow())
+    }
+}
+
+impl Display for Count {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.0 {
+            ..1000 => write!(f, "{}", self.0),
+            _ => write!(f, "{},{:03}", Self(self.0 / 1000), self.0 % 1000),
+        }
+    }
+}
+
+/// The name that the API has for one of a set of values.
+pub fn word<T: Copy + Into<&'static str>>(value: &T) -> &'static str {
+    (*value).into()
+}
+
+pub fn or_blank(value: &Option<impl ToString>) -> String {
+    value.as_ref().map(ToString::to_string).unwrap_or_default()
+}
+
+/// The first few, and how many more there are.
+pub fn some_of(names: &[String]) -> Text {
+    let (shown, rest) = names.split_at(names.len().min(5));
+    Text(if rest.is_empty() { shown.join(", ") } else { format!("{} and {} more", shown.join(", "), rest.len()) })
+}
+
 /// One member of an object.
 pub struct Fact {
     pub name: Text,
@@ -48,9 +105,9 @@ impl Fact {
     pub fn of(name: &str, value: &Value) -> Self {
         match value {
             Value::String(text) if !text.is_empty() && text.trim() == text => {
-                Self { name: name.into(), value: text.into(), is_json: false }
+                Self { name: Text::of(name), value: Text::of(text), is_json: false }
             }
-            other => Self { name: name.into(), value: format!("{other:#}").into(), is_json: true },
+            other => Self { name: Text::of(name), value: Text(format!("{other:#}")), is_json: true },
         }
     }
 
@@ -66,6 +123,20 @@ impl Fact {
 pub struct When(pub Timestamp);
 
 impl HtmlSafe for When {}
+
+impl When {
+    pub fn of(at: &AsText<Timestamp>) -> Self {
+        Self(at.0)
+    }
+
+    pub fn at(at: &Timestamp) -> Self {
+        Self(*at)
+    }
+
+    pub fn is_soon(&self) -> bool {
+        self.0.since(writgate_engine::now()).as_secs() < 3600
+    }
+}
 
 impl Display for When {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -87,6 +158,7 @@ impl Display for When {
 }
 
 /// An operation's state in words, with the colour that goes with them.
+#[derive(Clone, Copy)]
 pub struct Badge {
     pub words: &'static str,
     pub tone: &'static str,
@@ -99,6 +171,15 @@ impl Badge {
             Phase::Held => Self { words: "Held with its bulk write", tone: "quiet" },
             _ => Self::of_state(operation.status(), operation.outcome()),
         }
+    }
+
+    pub fn of_effect(effect: &EffectKind) -> Self {
+        let (words, tone) = match effect {
+            EffectKind::ReadOnly => ("Reads", "quiet"),
+            EffectKind::SideEffect => ("Writes", "waiting"),
+            EffectKind::Destructive => ("Destructive", "bad"),
+        };
+        Self { words, tone }
     }
 
     pub fn of_state(status: Status, outcome: Outcome) -> Self {
@@ -126,7 +207,7 @@ mod tests {
 
     #[test]
     fn markup_stays_text_and_hidden_characters_are_shown() {
-        let shown = Text::from("<b>pay\u{202e}01</b>").to_string();
+        let shown = Text::of("<b>pay\u{202e}01</b>").to_string();
         assert_eq!(
             shown,
             "<bdi>&#60;b&#62;pay<mark title=\"An invisible character\">U+202E</mark>01&#60;/b&#62;</bdi>"

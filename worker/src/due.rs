@@ -1,4 +1,4 @@
-//! Claims operations whose timers have run out, and gives each tenant a fair share of this worker.
+//! Claims operations or deliveries whose timers have run out, and gives each tenant a fair share of this worker.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
 use writgate_domain::id::TenantId;
-use writgate_engine::{ClaimLimits, Engine, Result};
+use writgate_engine::{ClaimLimits, Engine, Result, Work};
 
 /// Bounds this worker's memory and sockets.
 const MAX_IN_HAND: usize = 4096;
@@ -20,11 +20,11 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
 const PAUSE_WHEN_FULL: Duration = Duration::from_millis(10);
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(500);
 
-pub async fn run(engine: &Engine) {
+pub async fn run(engine: &Engine, work: Work) {
     let mut room = Room { total: Arc::new(Semaphore::new(MAX_IN_HAND)), of_tenant: HashMap::new() };
     loop {
-        match pass(engine, &mut room).await {
-            Ok(next_in) => drop(tokio::join!(sleep(SHORTEST_PAUSE), engine.wait_for_work(next_in))),
+        match pass(engine, work, &mut room).await {
+            Ok(next_in) => drop(tokio::join!(sleep(SHORTEST_PAUSE), engine.wait_for_work(work, next_in))),
             Err(error) => {
                 tracing::warn!(%error, "due work could not be claimed");
                 sleep(PAUSE_AFTER_ERROR).await;
@@ -40,10 +40,11 @@ struct Room {
 }
 
 /// Starts what is due, and says how long the next pass can wait.
-async fn pass(engine: &Engine, room: &mut Room) -> Result<Duration> {
+async fn pass(engine: &Engine, work: Work, room: &mut Room) -> Result<Duration> {
     room.of_tenant.retain(|_, permits| permits.available_permits() < MAX_IN_HAND_PER_TENANT);
     let full = room.of_tenant.iter().filter(|(_, permits)| permits.available_permits() < CLAIMS_PER_TENANT);
     let limits = ClaimLimits {
+        work,
         total: room.total.available_permits(),
         per_tenant: CLAIMS_PER_TENANT,
         except: full.map(|(tenant, _)| *tenant).collect(),

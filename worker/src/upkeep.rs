@@ -12,10 +12,8 @@ const VACUUM_EVERY: Duration = Duration::from_secs(15);
 
 pub async fn purge(engine: &Engine) {
     loop {
-        let purged = engine
-            .purge_old_operations()
-            .await
-            .inspect_err(|error| tracing::warn!(%error, "old operations could not be purged"));
+        let purged =
+            engine.purge().await.inspect_err(|error| tracing::warn!(%error, "old operations could not be purged"));
         sleep(if purged.is_ok_and(|count| count > 0) { PURGE_PAUSE } else { PURGE_EVERY }).await;
     }
 }

@@ -8,6 +8,7 @@ mod address;
 mod behavior;
 mod bulk;
 mod dependencies;
+mod notifications;
 mod policies;
 mod reads;
 mod request;
@@ -25,6 +26,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 use url::Url;
 
+pub use self::notifications::notifications;
 pub use self::policies::{MAX_POLICY_FILE_BYTES, check_policies, load_policies};
 
 use self::settings::Settings;

@@ -61,14 +61,6 @@ fn policy(field: Field) -> Option<Policy> {
     if fields.either(&["deny", "budget"]).or(fields.get("review")).is_none() {
         field.report(Code::ConfigInvalid, "a policy needs `deny`, `review` or `budget`", "Say what it does.");
     }
-    let pattern = |it: Field| match it.text()? {
-        text if is_name(&text.replace('*', "_")) => Some(text.to_owned()),
-        _ => it.reject(
-            Code::ConfigInvalid,
-            "this is not a tool's id or a pattern",
-            "Write an id, or a pattern such as refund_*.",
-        ),
-    };
     let effect = |it: Field| match it.one_of()? {
         EffectKind::ReadOnly => {
             it.reject(Code::ConfigInvalid, "policies apply to writes alone", "Use side-effect or destructive.")
@@ -76,7 +68,7 @@ fn policy(field: Field) -> Option<Policy> {
         effect => Some(effect),
     };
     Some(Policy {
-        tools: ToolScope(fields.get("tools").map(|tools| tools.items().filter_map(pattern).collect())),
+        tools: tool_scope(fields.get("tools")),
         effects: fields.get("effects").map(|effects| effects.items().filter_map(effect).collect()),
         when: fields.read("when", |when| Some((expression(when)?, scalar_text(when.scalar()?)?.into()))),
         deny: fields.read("deny", Field::text).map(str::to_owned),
@@ -87,6 +79,18 @@ fn policy(field: Field) -> Option<Policy> {
         budget: fields.read("budget", budget),
         name: fields.require("name")?.text()?.to_owned(),
     })
+}
+
+pub(super) fn tool_scope(tools: Option<Field>) -> ToolScope {
+    let pattern = |it: Field| match it.text()? {
+        text if is_name(&text.replace('*', "_")) => Some(text.to_owned()),
+        _ => it.reject(
+            Code::ConfigInvalid,
+            "this is not a tool's id or a pattern",
+            "Write an id, or a pattern such as refund_*.",
+        ),
+    };
+    ToolScope(tools.map(|tools| tools.items().filter_map(pattern).collect()))
 }
 
 fn budget(field: Field) -> Option<Budget> {

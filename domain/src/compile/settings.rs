@@ -219,7 +219,7 @@ fn auth(field: Field, server: Option<&Server>) -> Option<Auth> {
 }
 
 /// Never quotes the text: it is often the secret itself, pasted in place of its name.
-fn secret(field: Field, server: Option<&Server>) -> Option<String> {
+pub(super) fn secret(field: Field, server: Option<&Server>) -> Option<String> {
     let name = field.text()?;
     let hint = "Store it with PUT /v1/admin/secrets/NAME, and write that NAME here.";
     if !crate::config::is_name(name) {

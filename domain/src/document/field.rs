@@ -156,11 +156,12 @@ impl<'a> Field<'a> {
         self.count(0..=LONGEST_DURATION.as_millis() as u64).map(Duration::from_millis)
     }
 
-    /// Without months, since `10M` typed for ten minutes would silently mean ten months.
     pub fn duration(self) -> Option<Duration> {
-        let text = self.scalar().and_then(Value::as_str).filter(|text| !text.contains('M'));
-        let duration =
-            text.and_then(|text| humantime::parse_duration(text).ok()).filter(|span| *span <= LONGEST_DURATION);
+        let duration = self
+            .scalar()
+            .and_then(Value::as_str)
+            .and_then(crate::time::duration)
+            .filter(|span| *span <= LONGEST_DURATION);
         duration.or_else(|| {
             self.expected("a duration with a unit in lower case", "Write it like 500ms, 30s, 10m, 24h or 7d.")
         })

@@ -22,6 +22,14 @@ pub struct Signature {
     pub binding: Digest,
 }
 
+/// The members whose approval would count, in a form that the ledger can search.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Audience<'a> {
+    /// The empty name stands for every reviewer.
+    pub groups: Vec<&'a str>,
+    pub except: Vec<String>,
+}
+
 impl Operation {
     pub fn demands(&self) -> &[Demand] {
         self.progress.ruling.as_ref().map_or(&[], |ruling| &ruling.demands)
@@ -46,6 +54,24 @@ impl Operation {
                     .demands()
                     .iter()
                     .any(|demand| self.lacks(&demand.quorum) > 0 && self.counts_for(&demand.quorum, approver)))
+    }
+
+    /// Nothing unless it waits for review.
+    pub fn audience(&self) -> Option<Audience<'_>> {
+        self.confirmation()?;
+        let lacking =
+            Vec::from_iter(self.demands().iter().map(|demand| &demand.quorum).filter(|quorum| self.lacks(quorum) > 0));
+        let is_for_anyone =
+            self.is_approved() || (self.lacks_tools_approval() && self.plan.approvers().is_some_and(|it| it.reviewer));
+        let groups =
+            lacking.iter().map(|quorum| quorum.group.as_deref().unwrap_or_default()).chain(is_for_anyone.then_some(""));
+        let editors = self
+            .progress
+            .editors
+            .iter()
+            .filter(|_| !is_for_anyone && lacking.iter().all(|quorum| quorum.approvals > 1));
+        let except = self.progress.signatures.iter().map(|signature| &signature.by.actor).chain(editors);
+        Some(Audience { groups: groups.collect(), except: except.map(Actor::to_string).collect() })
     }
 
     pub(super) fn is_approved(&self) -> bool {

@@ -44,6 +44,9 @@ pub struct Progress {
     pub reader_version: Option<i32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub escalation: Option<Escalation>,
+    /// The person who has said that they are finding out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub owner: Option<Owner>,
     /// Of a bulk write, in the order of the call.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub items: Vec<Item>,
@@ -137,6 +140,12 @@ pub struct Escalation {
     pub runbook: Option<String>,
     /// No evidence closes it, only a person.
     pub is_alarm: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Owner {
+    pub by: Actor,
+    pub at: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

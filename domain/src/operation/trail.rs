@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Evidence, Operation, Outcome, Settlement, Status};
 use crate::call::Origin;
+use crate::envelope::AsText;
 use crate::time::Timestamp;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,8 +35,9 @@ impl fmt::Display for Actor {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum Kind {
     Received,
     SelectionRequested,
@@ -54,6 +56,7 @@ pub enum Kind {
     LateEvidence,
     Rechecked,
     Escalated,
+    Owned,
     Settled,
 }
 
@@ -63,6 +66,21 @@ pub struct Entry {
     pub kind: Kind,
     pub actor: Actor,
     pub detail: String,
+}
+
+/// An entry as the API gives it.
+#[derive(Serialize)]
+pub struct Shown {
+    at: AsText<Timestamp>,
+    kind: Kind,
+    actor: AsText<Actor>,
+    detail: String,
+}
+
+impl From<Entry> for Shown {
+    fn from(Entry { at, kind, actor, detail }: Entry) -> Self {
+        Self { at: AsText(at), kind, actor: AsText(actor), detail }
+    }
 }
 
 /// The whole trail, from the entries that were stored with each revision.
@@ -85,6 +103,25 @@ pub fn assemble(operation: &Operation, stored: Vec<(i32, Vec<Entry>)>) -> Vec<En
         trail.insert(trail.len() - after, of_settlement(settlement));
     }
     trail
+}
+
+/// What people and keys decided in one revision, each under the name that the audit trail gives it.
+pub fn decisions(before: Option<&Operation>, after: &Operation, entries: &[Entry]) -> Vec<(&'static str, Entry)> {
+    let ending = |status: Status| if status == Status::Completed { "resolved" } else { status.into() };
+    let is_new = |settlement: &&Settlement| {
+        before.and_then(Operation::settlement).is_none_or(|it| it.at != settlement.at || it.by != settlement.by)
+    };
+    let ended =
+        after.settlement().filter(|it| it.by.is_some()).filter(is_new).map(|it| (ending(it.status), of_settlement(it)));
+    // An earlier ending is written out when it is replaced, and a refresh decides nothing.
+    let is_decision = |entry: &&Entry| {
+        entry.actor != Actor::Writgate
+            && !matches!(
+                entry.kind,
+                Kind::Settled | Kind::ConfirmationRequested | Kind::SelectionRequested | Kind::Read
+            )
+    };
+    entries.iter().filter(is_decision).map(|entry| (entry.kind.into(), entry.clone())).chain(ended).collect()
 }
 
 pub(super) const APPROVED_BY_RULE: &str = "Approved by the tool's standing rule.";

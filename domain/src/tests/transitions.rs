@@ -20,19 +20,19 @@ const MOVES: &[(&str, &str)] = &[
         "resending",
         "due>in_doubt saved>saved accepted>in_doubt failed>in_doubt retry>in_doubt unknown>in_doubt \
         found>saved found_failed>resending absent>resending nothing>resending differs>resending target>resending \
-        alarming>escalated escalate>escalated",
+        alarming>escalated escalate>escalated own>resending",
     ),
     (
         "in_doubt",
         "due>resending+send saved>saved accepted>in_doubt failed>failed retry>queued unknown>in_doubt \
         found>saved found_failed>failed absent>in_doubt nothing>in_doubt differs>in_doubt target>in_doubt alarming>escalated \
-        escalate>escalated recheck>in_doubt+read resolve_saved>saved resolve_failed>failed",
+        escalate>escalated own>in_doubt recheck>in_doubt+read resolve_saved>saved resolve_failed>failed",
     ),
     (
         "escalated",
         "due>escalated saved>saved accepted>escalated failed>failed retry>queued unknown>escalated \
         found>saved found_failed>failed absent>escalated nothing>escalated differs>escalated target>escalated alarming>escalated \
-        escalate>escalated recheck>escalated resolve_saved>saved resolve_failed>failed",
+        escalate>escalated own>escalated recheck>escalated resolve_saved>saved resolve_failed>failed",
     ),
     (
         "accepted",
@@ -143,6 +143,7 @@ fn events(bench: &Bench) -> Vec<(&'static str, Event)> {
         ("refresh", Event::Refresh { by: by() }),
         ("cancel", Event::Cancel { by: by() }),
         ("escalate", Event::Escalate { by: by(), note: "look".into() }),
+        ("own", Event::Own { by: by() }),
         ("recheck", Event::Recheck { by: by(), use_current_tool: false }),
         ("resolve_saved", resolve_saved()),
         ("resolve_failed", resolve_failed()),
@@ -157,6 +158,7 @@ fn is_from_a_person(event: &Event) -> bool {
         Event::Select { .. }
         | Event::Edit { .. }
         | Event::Escalate { .. }
+        | Event::Own { .. }
         | Event::Recheck { .. }
         | Event::Resolve { .. } => true,
     }

@@ -44,9 +44,9 @@ static FUNCTIONS: LazyLock<Context> = LazyLock::new(|| {
 pub struct Expression {
     text: Arc<str>,
     tree: Arc<IdedExpr>,
-    accesses: Vec<Access>,
+    accesses: Box<[Access]>,
     needs: Needs,
-    screen: Screen,
+    screen: Arc<Screen>,
 }
 
 /// The members of each variable that are read, or nothing for all. Only these are converted.
@@ -115,10 +115,10 @@ impl Expression {
         let mut needs = Needs::default();
         needs.add(&survey.accesses);
         Ok(Self {
-            screen: Screen::of(&tree.expr),
+            screen: Screen::of(&tree.expr).into(),
             text: source.into(),
             tree: Arc::new(tree),
-            accesses: survey.accesses,
+            accesses: survey.accesses.into(),
             needs,
         })
     }

@@ -7,11 +7,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use writgate_domain::call::User;
 use writgate_domain::config::ToolScope;
-use writgate_domain::id::{KeyId, TenantId};
+use writgate_domain::fingerprint::Digest;
+use writgate_domain::id::TenantId;
 use writgate_domain::json::Json;
 use writgate_domain::refusal::Refusal;
 
 use super::{Access, Identity, MayMint, Principal};
+use crate::admin::Affects;
 use crate::clock::{date_time, now};
 use crate::error::in_time;
 use crate::secrets::Signed;
@@ -47,7 +49,8 @@ pub struct UserAuth {
 #[derive(Serialize, Deserialize)]
 struct Claims {
     org: TenantId,
-    key: KeyId,
+    /// The hash of the host key's text, so that a token ends with it in a rotation too.
+    key: Digest,
     sub: String,
     session: String,
     /// As text, which keeps every digit whatever reads the token.
@@ -77,7 +80,7 @@ impl Engine {
         let life = life.filter(|life| *life <= LONGEST_LIFE).ok_or_else(|| {
             Refusal::invalid_input("`ttl` is seconds, or a duration such as 30m, of at most 30 days.")
         })?;
-        let (tenant, ends_at, key) = (&host.tenant, now() + life, host.key().ok_or_else(super::unauthenticated)?.id);
+        let (tenant, ends_at, key) = (&host.tenant, now() + life, host.key().ok_or_else(super::unauthenticated)?.hash);
         let user = User { subject: new.subject, session: new.session, context: Json::of(&new.context) };
         let (sub, session, context) = (user.subject.clone(), user.session.clone(), user.context.text().to_owned());
         let token = tenant.master_key.sign(
@@ -99,7 +102,7 @@ impl Engine {
         .await?;
         if has_moved {
             // Raising the epoch fences every decision that was made under the old context.
-            self.finish(host, in_time(tenant.store.begin_change()).await?, None).await?;
+            self.finish(tenant, tenant.begin_change().await?, [], Affects::Everything).await?;
         }
         Ok(token)
     }
@@ -109,13 +112,7 @@ impl Engine {
             return Ok(None);
         };
         let Some(tenant) = self.tenant(claims.org).await? else { return Ok(None) };
-        let mut snapshot = tenant.recent_snapshot().await?;
-        if !snapshot.config.live_keys.contains(&claims.key) {
-            snapshot = tenant.current_snapshot().await?;
-        }
-        let Some(host) = snapshot.keys.values().find(|key| key.id == claims.key).map(Arc::clone) else {
-            return Ok(None);
-        };
+        let Some((host, snapshot)) = tenant.use_key(&claims.key).await? else { return Ok(None) };
         let user = Arc::new(User {
             subject: claims.sub,
             session: claims.session,

@@ -5,8 +5,9 @@
 
 mod hosts;
 mod keys;
-mod members;
+mod passwords;
 mod sessions;
+mod sso;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -22,10 +23,10 @@ use writgate_domain::refusal::{Code, Refusal};
 
 pub(crate) use self::hosts::Session;
 pub use self::hosts::{NewToken, UserAuth};
-pub(crate) use self::keys::{Key, issue as issue_key};
-pub use self::members::{Invitation, NewMember};
+pub(crate) use self::keys::{Key, issue as issue_key, new_text as new_key_text};
+pub(crate) use self::sessions::Logins;
 pub use self::sessions::{Login, SESSION_LIFE};
-pub(crate) use self::sessions::{Logins, hash_password};
+pub use self::sso::Sso;
 
 use crate::error::in_time;
 use crate::tenant::{Snapshot, Tenant};
@@ -40,7 +41,7 @@ pub enum KeyRole {
     Admin,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, EnumString, IntoStaticStr)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum MemberRole {
@@ -115,6 +116,9 @@ permissions! {
     MayMint: "a host key", at_once: true, Role::Key(KeyRole::Host),
     MayAdminister: "an admin key or an administrator", at_once: true,
         Role::Key(KeyRole::Admin) | Role::Member(MemberRole::Admin | MemberRole::Owner),
+    /// See the organisation as a whole.
+    MayOversee: "an admin key or a member", at_once: true, Role::Key(KeyRole::Admin) | Role::Member(_),
+    MayOwn: "a signed-in owner", at_once: true, Role::Member(MemberRole::Owner),
 }
 
 /// A principal that has been shown to have the permission `P`.
@@ -130,6 +134,7 @@ impl<P> std::ops::Deref for Access<P> {
 
 impl Principal {
     pub async fn require<P: Permission>(mut self) -> Result<Access<P>> {
+        refuse_if_suspended(&self.snapshot)?;
         if !self.has::<P>() {
             return Err(Refusal::new(
                 Code::Forbidden,
@@ -210,9 +215,10 @@ impl Principal {
     /// Takes up the current configuration, if the credential still holds under it. Returns whether it had moved.
     pub(crate) async fn catch_up(&mut self) -> Result<bool> {
         let earlier = std::mem::replace(&mut self.snapshot, self.tenant.current_snapshot().await?);
-        if self.key().is_some_and(|key| !self.snapshot.config.live_keys.contains(&key.id)) {
+        if self.key().is_some_and(|key| self.snapshot.live_key(&key.hash).is_none()) {
             return Err(unauthenticated().into());
         }
+        refuse_if_suspended(&self.snapshot)?;
         Ok(earlier.epoch != self.snapshot.epoch)
     }
 }
@@ -230,6 +236,17 @@ impl Engine {
         };
         Ok(principal.ok_or_else(unauthenticated)?)
     }
+}
+
+fn refuse_if_suspended(snapshot: &Snapshot) -> Result<(), Refusal> {
+    if snapshot.is_suspended {
+        return Err(Refusal::new(
+            Code::Forbidden,
+            "This organisation is suspended.",
+            "Ask the operator of this service.",
+        ));
+    }
+    Ok(())
 }
 
 fn unauthenticated() -> Refusal {

@@ -12,10 +12,11 @@ use writgate_domain::fingerprint::{Digest, Hasher};
 use writgate_domain::id::{MemberId, SessionId, TenantId};
 use writgate_domain::refusal::{Code, Refusal};
 
-use super::{Identity, Principal};
+use super::{Identity, MemberRole, Principal};
 use crate::clock::{date_time, now, random};
-use crate::error::{in_time, off_thread};
+use crate::error::{in_time, off_thread, stored};
 use crate::secrets::Signed;
+use crate::store::{AuditRow, MemberRow};
 use crate::{Engine, Error, Result};
 
 pub const SESSION_LIFE: Duration = Duration::from_secs(12 * 3600);
@@ -61,35 +62,42 @@ impl Logins {
         {
             return Ok(());
         }
-        Err(Refusal::new(
-            Code::RateLimited,
-            "There have been too many tries to sign in to this account.",
-            "Wait five minutes.",
+        Err(Refusal::rate_limited(
+            "There have been too many tries to sign in to this account. Wait five minutes.",
+            TRIES_FORGOTTEN_AFTER.as_secs(),
         ))
     }
 
     async fn is_password(&self, password: String, stored: Option<String>) -> Result<bool> {
-        let turn = in_time(async {
-            Arc::clone(&self.hashing).acquire_owned().await.map_err(|error| Error::Internal(error.to_string()))
-        })
-        .await?;
-        off_thread(move || {
-            let _turn = turn;
+        self.in_turn(move || {
             let parsed = PasswordHash::new(stored.as_ref().unwrap_or(&DECOY_HASH))
                 .map_err(|error| Error::Internal(error.to_string()))?;
             Ok(Argon2::default().verify_password(password.as_bytes(), &parsed).is_ok() && stored.is_some())
         })
         .await
     }
-}
 
-pub async fn hash_password(password: String) -> Result<String> {
-    if password.chars().count() < MIN_PASSWORD_CHARACTERS {
-        return Err(
-            Refusal::invalid_input(format!("A password has at least {MIN_PASSWORD_CHARACTERS} characters.")).into()
-        );
+    pub async fn hash(&self, password: String) -> Result<String> {
+        if password.chars().count() < MIN_PASSWORD_CHARACTERS {
+            return Err(Refusal::invalid_input(format!(
+                "A password has at least {MIN_PASSWORD_CHARACTERS} characters."
+            ))
+            .into());
+        }
+        self.in_turn(move || hash(&password)).await
     }
-    off_thread(move || hash(&password)).await
+
+    async fn in_turn<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+        let turn = in_time(async {
+            Arc::clone(&self.hashing).acquire_owned().await.map_err(|error| Error::Internal(error.to_string()))
+        })
+        .await?;
+        off_thread(move || {
+            let _turn = turn;
+            work()
+        })
+        .await
+    }
 }
 
 fn hash(password: &str) -> Result<String> {
@@ -97,6 +105,11 @@ fn hash(password: &str) -> Result<String> {
         .hash_password(password.as_bytes())
         .map(|hash| hash.to_string())
         .map_err(|error| Error::Internal(error.to_string()))
+}
+
+/// A slug or an address, as it is stored.
+pub(super) fn typed(name: &str) -> String {
+    name.trim().to_lowercase().replace('\0', " ")
 }
 
 #[derive(Serialize, Deserialize)]
@@ -110,30 +123,74 @@ struct Claims {
 impl Engine {
     /// Opens a session, and returns its token.
     pub async fn login(&self, login: Login) -> Result<String> {
-        let [org, email] = [&login.org, &login.email].map(|text| text.trim().to_lowercase().replace('\0', " "));
-        let (logins, account) = (&self.shared.logins, Hasher::new("account").bytes(&org).bytes(&email).finish());
-        let member = in_time(self.shared.database.member_for_login(&org, &email)).await?;
-        logins.count_try(account)?;
-        let is_right =
-            logins.is_password(login.password, member.as_ref().map(|member| member.password_hash.clone())).await?;
-        let Some(member) = member.filter(|_| is_right) else {
-            return Err(Refusal::new(
-                Code::AuthRequired,
-                "The organisation, email or password is wrong.",
-                "Check all three.",
-            )
-            .into());
-        };
-        logins.tries.invalidate(&account);
-
-        self.open_session(TenantId(member.tenant_id), MemberId(member.id)).await
+        let member = self.check_password(login).await?;
+        self.open_password_session(&member, member.clone(), "member.signed_in").await
     }
 
-    pub(super) async fn open_session(&self, org: TenantId, sub: MemberId) -> Result<String> {
-        let expires_at = now() + SESSION_LIFE;
-        let claims = Claims { org, sub, sid: SessionId::new(now(), &random), exp: expires_at.millis() / 1000 };
-        in_time(self.shared.database.of(claims.org).open_session(claims.sid, claims.sub, date_time(expires_at)))
-            .await?;
+    pub(super) async fn find_member(&self, org: &str, email: &str) -> Result<Option<MemberRow>> {
+        match in_time(self.shared.database.tenant_named(&typed(org))).await? {
+            Some(tenant) => in_time(self.shared.database.of(tenant).member_named(&typed(email))).await,
+            None => Ok(None),
+        }
+    }
+
+    pub(super) async fn check_password(&self, Login { org, email, password }: Login) -> Result<MemberRow> {
+        let (logins, account) =
+            (&self.shared.logins, Hasher::new("account").bytes(typed(&org)).bytes(typed(&email)).finish());
+        let member = self.find_member(&org, &email).await?.filter(|member| !member.password_hash.is_empty());
+        logins.count_try(account)?;
+        let is_right = logins.is_password(password, member.as_ref().map(|member| member.password_hash.clone())).await?;
+        Ok(member.filter(|_| is_right).inspect(|_| logins.tries.invalidate(&account)).ok_or_else(wrong_login)?)
+    }
+
+    /// Owners keep their passwords, so that a broken identity provider locks nobody out for good.
+    pub(super) async fn open_password_session(
+        &self,
+        judged: &MemberRow,
+        signed_in: MemberRow,
+        action: &str,
+    ) -> Result<String> {
+        let tenant = in_time(self.tenant(TenantId(judged.tenant_id))).await?.ok_or_else(wrong_login)?;
+        let needs_sso =
+            in_time(tenant.current_snapshot()).await?.preferences.sso.as_ref().is_some_and(|sso| sso.required);
+        if needs_sso && stored::<MemberRole>(&judged.role)? != MemberRole::Owner {
+            return Err(Refusal::new(
+                Code::Forbidden,
+                "This organisation signs in by single sign-on, and not by password.",
+                "Use that on the sign-in page.",
+            )
+            .into());
+        }
+        self.open_session(judged, signed_in, action, "").await
+    }
+
+    /// `judged` is the member as they were when their credential was checked.
+    pub(crate) async fn open_session(
+        &self,
+        judged: &MemberRow,
+        signed_in: MemberRow,
+        action: &str,
+        detail: &str,
+    ) -> Result<String> {
+        let (org, expires_at) = (TenantId(judged.tenant_id), now() + SESSION_LIFE);
+        let claims = Claims {
+            org,
+            sub: MemberId(judged.id),
+            sid: SessionId::new(now(), &random),
+            exp: expires_at.millis() / 1000,
+        };
+        let audit = AuditRow::new(org, &judged.email, action, &judged.email, detail);
+        if !in_time(self.shared.database.of(org).open_session(
+            claims.sid,
+            judged,
+            signed_in,
+            date_time(expires_at),
+            audit,
+        ))
+        .await?
+        {
+            return Err(wrong_login().into());
+        }
         self.shared.settings.master_key.sign(Signed::Session, &claims)
     }
 
@@ -152,10 +209,7 @@ impl Engine {
         in_time(async {
             let Some(tenant) = self.tenant(org).await? else { return Ok(None) };
             let Some(member) = tenant.store.member_of_session(sid).await? else { return Ok(None) };
-            let role = member
-                .role
-                .parse()
-                .map_err(|_| Error::Internal(format!("a member has the unknown role {}", member.role)))?;
+            let role = stored(&member.role)?;
             let snapshot = tenant.current_snapshot().await?;
             Ok(Some(Principal {
                 tenant,
@@ -179,4 +233,8 @@ impl Engine {
     pub fn is_form_token(&self, cookie: &str, token: &str) -> bool {
         self.shared.settings.master_key.is_form_token(cookie, token)
     }
+}
+
+fn wrong_login() -> Refusal {
+    Refusal::new(Code::AuthRequired, "The organisation, email or password is wrong.", "Check all three.")
 }

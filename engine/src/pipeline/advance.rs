@@ -8,7 +8,10 @@ use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::Instant;
 use writgate_domain::operation::Operation;
 use writgate_domain::operation::machine::{self, Effect, Event, Step, World};
+use writgate_domain::operation::trail::{self, Entry};
+use writgate_domain::preview::Disclosure;
 use writgate_domain::refusal::Refusal;
+use writgate_domain::text::shorten;
 use writgate_domain::time::{Timestamp, backoff};
 use writgate_domain::tool::Tool;
 
@@ -16,9 +19,9 @@ use super::effects::Job;
 use crate::access::Session;
 use crate::clock::{now, random};
 use crate::error::in_time;
-use crate::store::{Change, Committed, Displaced, Spend};
+use crate::store::{AuditRow, Change, Committed, Displaced, Riders, Spend};
 use crate::tenant::{Snapshot, Tenant};
-use crate::{Engine, Error, Result};
+use crate::{Engine, Error, Result, notify};
 
 /// Each round is lost to another commit that did succeed, so this is reached only in a storm.
 pub const MAX_ROUNDS: usize = 20;
@@ -43,7 +46,7 @@ pub struct Setting {
 impl Setting {
     pub fn new(tenant: &Arc<Tenant>, snapshot: &Arc<Snapshot>, tool: Arc<Tool>) -> Self {
         Self {
-            permit: Arc::clone(&tenant.send_permits).try_acquire_owned().ok(),
+            permit: Arc::clone(&snapshot.send_permits.0).try_acquire_owned().ok(),
             tenant: Arc::clone(tenant),
             snapshot: Arc::clone(snapshot),
             reader: Arc::clone(&tool),
@@ -89,8 +92,9 @@ impl Setting {
     /// The changes to commit for a step, its own first, and the job to run once they are committed.
     pub fn stage(mut self, previous: Option<&Arc<Operation>>, mut step: Step) -> (Vec<Change>, Option<Job>) {
         let (effect, items, stored) = (step.effect.take(), take(&mut step.items), take(&mut self.items));
-        let change = |previous: Option<&Arc<Operation>>, step: Step| Change {
+        let change = |previous: Option<&Arc<Operation>>, step: Step, is_own| Change {
             spends: Spend::between(previous.map(|it| &**it), &step.operation, &self.snapshot.config.policies, self.now),
+            riders: self.riders(previous.map(|it| &**it), &step, is_own),
             operation: Arc::new(step.operation),
             previous: previous.cloned(),
             entries: step.entries,
@@ -101,11 +105,33 @@ impl Setting {
             ),
         };
         let of_item = |item: Step| {
-            change(stored.binary_search_by_key(&item.operation.id, |it| it.id).ok().map(|at| &stored[at]), item)
+            change(stored.binary_search_by_key(&item.operation.id, |it| it.id).ok().map(|at| &stored[at]), item, false)
         };
-        let changes = Vec::from_iter([change(previous, step)].into_iter().chain(items.into_iter().map(of_item)));
+        let changes = Vec::from_iter([change(previous, step, true)].into_iter().chain(items.into_iter().map(of_item)));
         let job = effect.map(|effect| Job::new(self, Arc::clone(&changes[0].operation), effect));
         (changes, job)
+    }
+
+    /// A decision on a bulk write is recorded once, and not for each item that moves with it.
+    fn riders(&self, before: Option<&Operation>, step: &Step, is_own: bool) -> Riders {
+        let (after, decisions) = (
+            &step.operation,
+            if is_own { trail::decisions(before, &step.operation, &step.entries) } else { Vec::new() },
+        );
+        let record = |(what, entry): (&str, Entry)| {
+            let about = format!("{}: {}", after.call.tool, shorten(&Disclosure::summary(after, &self.tool), 300));
+            AuditRow::new(
+                self.tenant.id,
+                entry.actor,
+                &format!("operation.{what}"),
+                after.id,
+                &format!("{about}\n{}", entry.detail),
+            )
+        };
+        Riders {
+            audit: decisions.into_iter().map(record).collect(),
+            deliveries: notify::deliveries(&self.tenant, &self.snapshot, &self.tool, before, after),
+        }
     }
 }
 

@@ -32,6 +32,9 @@ impl Engine {
         };
         if outcome == Committed::Applied {
             self.tell_of(changes);
+            changes
+                .iter()
+                .for_each(|change| tenant.tally.count_revision(change.previous.as_deref(), &change.operation));
             if let Some(parent) = changes
                 .first()
                 .filter(|change| !change.operation.status().is_moving())
@@ -88,6 +91,9 @@ impl Engine {
         for Change { operation, .. } in changes {
             self.shared.hints.operation_changed(operation.id, Some(Arc::clone(operation)));
         }
+        if changes.iter().any(|change| !change.riders.deliveries.is_empty()) {
+            self.shared.hints.deliveries.ring_in(Duration::ZERO);
+        }
         let due_at = changes.iter().filter_map(|change| change.operation.due_at()).min();
         // A plain write makes no Redis call. A duplicate that waits for it on another replica polls.
         let is_news = |change: &&Change| {
@@ -104,7 +110,7 @@ impl Engine {
 
     pub(crate) fn announce(&self, changed: Option<OperationId>, due_in: Option<Duration>) {
         if let Some(delay) = due_in {
-            self.shared.hints.work_is_due_in(delay);
+            self.shared.hints.operations.ring_in(delay);
         }
         if changed.is_some() || due_in.is_some() {
             self.shared.cache.publish(changed, due_in);

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use uuid::Uuid;
 use writgate_domain::id::{OperationId, TenantId};
 use writgate_domain::operation::Phase;
 use writgate_domain::operation::machine::Event;
-use writgate_domain::time::Timestamp;
 
 use crate::error::in_time;
-use crate::{Engine, Result, now};
+use crate::store::IdRange;
+use crate::tenant::Preferences;
+use crate::{Engine, Result, Work, now};
 
 /// The worker looks at least this often, so work that is due later needs no hint.
 pub const LONGEST_IDLE: Duration = Duration::from_secs(1);
@@ -17,18 +19,21 @@ pub const LONGEST_IDLE: Duration = Duration::from_secs(1);
 const PERMIT_PATIENCE: Duration = Duration::from_secs(5);
 /// Small enough to hold its locks for a moment only.
 const PURGE_BATCH: u32 = 1000;
+const LOG_RETENTION: Duration = Duration::from_secs(30 * 24 * 3600);
 
 pub struct ClaimLimits {
+    pub work: Work,
     pub total: usize,
     pub per_tenant: usize,
     /// Tenants that have enough work in hand.
     pub except: Vec<TenantId>,
 }
 
-/// An operation that was due at this revision. Only the ledger hands these out.
+/// An operation or a delivery that was due at this revision. Only the ledger hands these out.
 pub struct Claim {
+    work: Work,
     tenant: TenantId,
-    operation: OperationId,
+    id: Uuid,
     revision: i32,
 }
 
@@ -48,31 +53,35 @@ impl Engine {
     pub async fn claim_due(&self, limits: &ClaimLimits) -> Result<DueWork> {
         self.refuse_if_draining()?;
         let database = &self.shared.database;
-        let next_in = in_time(database.next_due(&limits.except, LONGEST_IDLE)).await?.unwrap_or(LONGEST_IDLE);
+        let next_in = in_time(database.next_due(limits, LONGEST_IDLE)).await?.unwrap_or(LONGEST_IDLE);
         let claimed = if next_in.is_zero() { in_time(database.claim(limits)).await? } else { Vec::new() };
         Ok(DueWork {
             claims: claimed
                 .into_iter()
-                .map(|(tenant, operation, revision)| Claim { tenant, operation, revision })
+                .map(|(tenant, id, revision)| Claim { work: limits.work, tenant: TenantId(tenant), id, revision })
                 .collect(),
             next_in,
         })
     }
 
     /// Sleeps for `longest`, or until this or another replica says that work is due.
-    pub async fn wait_for_work(&self, longest: Duration) {
-        self.shared.hints.wait_for_work(longest).await;
+    pub async fn wait_for_work(&self, work: Work, longest: Duration) {
+        let hints = &self.shared.hints;
+        if work == Work::Operations { &hints.operations } else { &hints.deliveries }.sleep(longest).await;
     }
 
     /// Takes the operation as far as it can go without waiting. If it fails, the claim lapses and the work is due again.
     pub async fn work_on(&self, claim: Claim) -> Result<()> {
         let _in_flight = self.shared.tasks.token();
         let Some(tenant) = in_time(self.tenant(claim.tenant)).await? else { return Ok(()) };
-        in_time(tenant.recent_snapshot()).await?;
-        let Some(operation) = in_time(tenant.store.operation(claim.operation)).await? else { return Ok(()) };
+        if claim.work == Work::Deliveries {
+            return Box::pin(self.deliver(&tenant, claim.id, claim.revision)).await;
+        }
+        let snapshot = in_time(tenant.recent_snapshot()).await?;
+        let Some(operation) = in_time(tenant.store.operation(OperationId(claim.id))).await? else { return Ok(()) };
         let permit = match operation.progress.phase {
             Phase::Queued { .. } => {
-                tokio::time::timeout(PERMIT_PATIENCE, Arc::clone(&tenant.send_permits).acquire_owned())
+                tokio::time::timeout(PERMIT_PATIENCE, Arc::clone(&snapshot.send_permits.0).acquire_owned())
                     .await
                     .ok()
                     .and_then(Result::ok)
@@ -85,15 +94,24 @@ impl Engine {
         Ok(())
     }
 
-    /// Purges one batch of each tenant's operations that are past retention, and says how many in all.
-    pub async fn purge_old_operations(&self) -> Result<u64> {
-        let cutoff = Timestamp::from_millis(
-            now().millis().saturating_sub_unsigned(self.shared.settings.retention.as_millis() as u64).max(0),
-        );
+    /// Purges one batch of what each tenant no longer keeps, and says how many rows in all.
+    pub async fn purge(&self) -> Result<u64> {
         let mut purged = 0;
-        for tenant in in_time(self.shared.database.tenants()).await? {
-            in_time(self.shared.database.of(tenant).purge_sessions_and_buckets()).await?;
-            purged += in_time(self.shared.database.of(tenant).purge(cutoff, PURGE_BATCH)).await?;
+        for (tenant, is_deleted, preferences) in in_time(self.shared.database.tenants()).await? {
+            let store = self.shared.database.of(tenant);
+            if is_deleted {
+                purged += in_time(store.remove_remains(PURGE_BATCH)).await?;
+                continue;
+            }
+            let retention =
+                serde_json::from_str::<Preferences>(&preferences)?.retention.unwrap_or(self.shared.settings.retention);
+            in_time(store.purge_sessions_and_buckets()).await?;
+            in_time(store.purge_tallies(now() - 2 * LOG_RETENTION)).await?;
+            purged += in_time(store.purge(now() - retention, PURGE_BATCH)).await?;
+            purged += in_time(
+                store.purge_deliveries(IdRange::of(None, Some(now() - retention.min(LOG_RETENTION))), PURGE_BATCH),
+            )
+            .await?;
         }
         Ok(purged)
     }

@@ -11,6 +11,7 @@ use writgate_domain::operation::machine::{Effect, Event};
 use super::advance::Setting;
 use super::commit::through_outages;
 use crate::Engine;
+use crate::tally::Metric;
 use crate::tenant::Tenant;
 use crate::upstream::Route;
 
@@ -70,7 +71,7 @@ impl Engine {
         };
         match effect {
             Effect::Send { attempt, tool, start_within } => {
-                let connection = &tool.request.connection;
+                let (connection, began_at) = (&tool.request.connection, Instant::now());
                 let exchange = match operation.plan.request() {
                     Some(request) => {
                         self.local
@@ -81,7 +82,19 @@ impl Engine {
                     None => Exchange::NotSent { reason: "No request was prepared.".into(), is_final: true },
                 };
                 let could_not_connect = matches!(exchange, Exchange::NotSent { is_final: false, .. });
+                let was_sent = !matches!(exchange, Exchange::NotSent { .. });
                 let verdict = evidence::judge_write(operation, tool, exchange);
+                let ending = match verdict {
+                    _ if !was_sent => Metric::Unreached,
+                    Verdict::Unknown { .. } => Metric::InDoubt,
+                    _ => Metric::Answered,
+                };
+                setting.tenant.tally.add(ending, &connection.circuit, 1);
+                setting.tenant.tally.add(
+                    Metric::SendMicros,
+                    &connection.circuit,
+                    began_at.elapsed().as_micros() as i64,
+                );
                 if could_not_connect || matches!(verdict, Verdict::Unknown { .. }) {
                     setting.tenant.breakers.on_failure(connection, Instant::now());
                 } else {

@@ -11,11 +11,12 @@ mod queries;
 mod rehearsal;
 mod review;
 mod rivals;
+mod similar;
 mod submit;
 mod wait;
 
 pub use due::{Claim, ClaimLimits, DueWork};
-pub use queries::Page;
 pub use review::{Decision, ResolveRequest};
+pub use similar::Similar;
 pub use submit::{CallRequest, Reply};
 pub use wait::Wait;

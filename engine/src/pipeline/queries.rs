@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use writgate_domain::envelope::Action;
-use writgate_domain::id::OperationId;
+
 use writgate_domain::operation::trail::{self, Entry};
 use writgate_domain::operation::{Operation, Queue};
 use writgate_domain::refusal::Refusal;
@@ -13,16 +13,9 @@ use writgate_domain::tool::Tool;
 use super::wait::Wait;
 use crate::access::{Access, MayRead, Principal};
 use crate::error::in_time;
-use crate::{Engine, Filter, Result};
-
-const MAX_PAGE: usize = 200;
+use crate::{Engine, Filter, Listing, Paging, Result};
 
 type Reader = Access<MayRead>;
-
-pub struct Page {
-    pub items: Vec<Arc<Operation>>,
-    pub next_cursor: Option<OperationId>,
-}
 
 impl Principal {
     pub(super) async fn operation(&self, id: &str) -> Result<Arc<Operation>> {
@@ -39,27 +32,31 @@ impl Engine {
         Ok(self.wait_while(&reader.tenant, watched, &[Action::Poll, Action::Wait], wait).await)
     }
 
-    pub async fn operations(&self, reader: &Reader, filter: &Filter, limit: usize) -> Result<Page> {
-        if !(1..=MAX_PAGE).contains(&limit) {
-            return Err(Refusal::invalid_input(format!("`limit` is from 1 to {MAX_PAGE}.")).into());
-        }
+    pub async fn operations(
+        &self,
+        reader: &Reader,
+        filter: Filter,
+        paging: &Paging,
+    ) -> Result<Listing<Arc<Operation>>> {
         if filter.tool.as_ref().is_some_and(|tool| !writgate_domain::config::is_name(tool)) {
             return Err(Refusal::invalid_input("`tool` is not a tool's id.").into());
         }
-        let store = &reader.tenant.store;
-        let mut items = in_time(async {
-            let in_scope = match reader.key().is_some_and(|key| key.tools.0.is_some() || reader.user().is_some()) {
-                true => {
-                    Some(store.tools().await?.into_iter().map(|tool| tool.id).filter(|id| reader.may_use(id)).collect())
-                }
-                false => None,
-            };
-            store.operations(filter, in_scope, reader.subject(), limit as u64 + 1).await
-        })
+        let (store, filter) = (&reader.tenant.store, Filter { cursor: paging.after()?, ..filter });
+        let may_use = |tool: &str| reader.may_use(tool);
+        let is_scoped = reader.key().is_some_and(|key| key.tools.0.is_some() || reader.user().is_some());
+        let ids = in_time(store.find_operations(
+            &filter,
+            is_scoped.then_some(&may_use),
+            reader.subject(),
+            paging.size()? + 1,
+        ))
         .await?;
-        let has_more = items.len() > limit;
-        items.truncate(limit);
-        Ok(Page { next_cursor: items.last().filter(|_| has_more).map(|last| last.id), items })
+        let Listing { items, next_cursor } = paging.cut(ids, ToString::to_string)?;
+        let mut items = in_time(store.operations_by_id(items.into_iter())).await?;
+        if !filter.oldest_first {
+            items.reverse();
+        }
+        Ok(Listing { items, next_cursor })
     }
 
     pub async fn trail(&self, reader: &Reader, operation: &Operation) -> Result<Vec<Entry>> {

@@ -120,6 +120,10 @@ impl Engine {
             .await
     }
 
+    pub async fn take_ownership(&self, reviewer: &Access<MayDecide>, id: &str) -> Result<Arc<Operation>> {
+        self.put(reviewer, reviewer.operation(id).await?, Event::Own { by: reviewer.actor() }, Wait::NONE).await
+    }
+
     /// Answers once the look has been taken, or the wait is over.
     pub async fn recheck(
         &self,

@@ -13,18 +13,19 @@ use writgate_domain::id::OperationId;
 use writgate_domain::json::Json;
 use writgate_domain::operation::guard::{self, KeyUse, Rivals};
 use writgate_domain::operation::{Operation, machine};
-use writgate_domain::refusal::Refusal;
+use writgate_domain::refusal::{Code, Refusal};
 use writgate_domain::time::Timestamp;
 use writgate_domain::tool::Tool;
 
 use super::advance::{MAX_ROUNDS, Setting};
 use super::effects::Job;
 use super::wait::{Wait, Watched};
-use crate::access::{Access, MayCall, Principal, Session};
+use crate::access::{Access, Identity, Key, KeyRole, MayAdminister, MayCall, Principal, Session};
 use crate::cache::CachedResult;
 use crate::clock::{now, random};
 use crate::error::in_time;
 use crate::store::{Change, Committed, Displaced, Holder};
+use crate::tally::Metric;
 
 use crate::{Engine, Error, Result};
 
@@ -69,6 +70,33 @@ pub(super) struct Submission {
 
 impl Engine {
     pub async fn call(&self, agent: Access<MayCall>, request: CallRequest<'_>) -> Result<Reply> {
+        self.admit_call(&agent).await?;
+        let reply = self.submit(&agent, request).await;
+        match &reply {
+            Ok(reply) if reply.is_replay => agent.tenant.tally.add(Metric::Duplicate, "replayed", 1),
+            Err(Error::Refused(refusal)) if refusal.code == Code::DuplicateSuspected => {
+                agent.tenant.tally.add(Metric::Duplicate, "refused", 1)
+            }
+            _ => {}
+        }
+        reply
+    }
+
+    /// A call from the dashboard's console, in the name of one of the organisation's agent keys.
+    pub async fn call_as(&self, admin: &Access<MayAdminister>, key: &str, request: CallRequest<'_>) -> Result<Reply> {
+        let is_it = |it: &&Arc<Key>| {
+            it.role == KeyRole::Agent && it.id.to_string() == key && admin.snapshot.live_key(&it.hash).is_some()
+        };
+        let key = admin.snapshot.keys.values().find(is_it).ok_or_else(|| Refusal::not_found("agent key"))?;
+        if !CallBody::parse(request.body)?.is_dry_run {
+            let audit = admin.did("tool.called", request.tool, &format!("From the console, as the key {}.", key.name));
+            in_time(admin.tenant.store.add_to_audit(&audit)).await?;
+        }
+        let agent = Principal { identity: Identity::Key(Arc::clone(key)), ..Principal::clone(admin) };
+        self.call(agent.require().await?, request).await
+    }
+
+    async fn submit(&self, agent: &Principal, request: CallRequest<'_>) -> Result<Reply> {
         if !agent.may_use(request.tool) {
             return Err(Refusal::not_found("tool").into());
         }

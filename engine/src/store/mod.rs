@@ -4,11 +4,17 @@
 //! which carries its tenant, so a query cannot be left unscoped by accident.
 
 mod accounts;
+mod audit;
+mod catalog;
 mod configuration;
 mod entities;
 mod grants;
 mod hosts;
+mod ids;
 mod ledger;
+mod organisations;
+mod outbox;
+mod tallies;
 
 use std::time::Duration;
 
@@ -19,8 +25,14 @@ use sqlx::{ConnectOptions, Connection, PgConnection, PgPool};
 use writgate_domain::id::TenantId;
 
 pub use self::configuration::ConfigChange;
-pub use self::entities::{api_key::Model as KeyRow, member::Model as MemberRow};
-pub use self::ledger::{COMMIT_STATEMENT, Change, Committed, Displaced, Filter, Holder, Lane, Spend};
+pub use self::entities::{
+    api_key::Model as KeyRow, audit::Model as AuditRow, member::Model as MemberRow, outbox::Model as DeliveryRow,
+};
+pub use self::ids::{IdRange, time_of};
+pub use self::ledger::{COMMIT_STATEMENT, Change, Committed, Displaced, Filter, Holder, Lane, Riders, Spend, Work};
+pub use self::organisations::UsageRow;
+pub use self::outbox::{DeliveryState, Letter, NewDelivery};
+pub use self::tallies::hour_of;
 
 use self::entities::installation;
 use crate::{Error, Result};
@@ -122,4 +134,9 @@ async fn connect_alone(options: &PgConnectOptions) -> Result<PgConnection> {
 
 async fn configure(connection: &mut PgConnection) -> sqlx::Result<()> {
     sqlx::Executor::execute(connection, SESSION_SETTINGS).await.map(drop)
+}
+
+/// Postgres's text cannot hold U+0000.
+fn storable(text: &str) -> String {
+    text.replace('\0', "\u{fffd}")
 }

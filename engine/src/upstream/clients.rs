@@ -29,18 +29,21 @@ struct Needs {
     ca: Option<(TenantId, String, i64)>,
     identity: Option<(TenantId, String, i64)>,
     proxy: Option<Url>,
+    /// So that no organisation gets a connection which only another may make.
+    egress: EgressFilter,
 }
 
 pub struct Clients {
     built: moka::sync::Cache<Needs, Client>,
-    resolver: Arc<FilteringResolver>,
+}
+
+impl Default for Clients {
+    fn default() -> Self {
+        Self { built: moka::sync::Cache::new(MAX_CLIENTS) }
+    }
 }
 
 impl Clients {
-    pub fn new(egress: EgressFilter) -> Self {
-        Self { built: moka::sync::Cache::new(MAX_CLIENTS), resolver: Arc::new(FilteringResolver(egress)) }
-    }
-
     pub(super) fn for_route(&self, route: Route) -> Result<Client, NotSent> {
         let connection = route.connection;
         let limits = CONNECT_LIMITS_MS.map(Duration::from_millis);
@@ -55,6 +58,7 @@ impl Clients {
             ca: connection.tls.ca_secret.as_ref().map(versioned),
             identity: connection.tls.client_cert_secret.as_ref().map(versioned),
             proxy: connection.proxy.clone(),
+            egress: route.snapshot.egress.clone(),
         };
         if let Some(client) = self.built.get(&needs) {
             return Ok(client);
@@ -77,7 +81,7 @@ impl Clients {
             // Only the proxy's own name is resolved here, and the operator has chosen it.
             Some(url) => builder
                 .proxy(Proxy::all(url.clone()).map_err(|_| NotSent::for_good("The proxy's address is not usable."))?),
-            None => builder.dns_resolver(Arc::clone(&self.resolver)),
+            None => builder.dns_resolver(Arc::new(FilteringResolver(needs.egress.clone()))),
         };
         if let Some((_, name, _)) = &needs.ca {
             let roots =

@@ -2,7 +2,9 @@
 
 mod breaker;
 mod clients;
+mod mailer;
 mod oauth;
+mod plain;
 
 use std::error::Error as _;
 use std::time::Duration;
@@ -18,15 +20,16 @@ use writgate_domain::privacy::Redactor;
 use writgate_domain::tool::{Auth, Connection, Method};
 
 pub use self::breaker::Breakers;
+pub use self::mailer::Mailer;
 pub use self::oauth::Tokens;
 
 use self::clients::{Clients, NotPublic};
 use crate::now;
 use crate::tenant::{Snapshot, Tenant};
 
+#[derive(Default)]
 pub struct Outbound {
     clients: Clients,
-    egress: EgressFilter,
 }
 
 /// Everything that one send needs, beside the request.
@@ -90,10 +93,6 @@ impl Credential {
 }
 
 impl Outbound {
-    pub fn new(egress: EgressFilter) -> Self {
-        Self { clients: Clients::new(egress.clone()), egress }
-    }
-
     pub async fn exchange(&self, route: Route<'_>, request: &Request) -> Exchange {
         self.authenticated(route, request)
             .await
@@ -124,7 +123,7 @@ impl Outbound {
     async fn send(&self, route: Route<'_>, request: &Request, credential: Credential) -> Result<Exchange, NotSent> {
         let Connection { timeout, max_response_bytes, .. } = *route.connection;
         let client = self.clients.for_route(route)?;
-        let outgoing = self.build(request, &credential)?;
+        let outgoing = Self::build(&route.snapshot.egress, request, &credential)?;
         if route.start_by.is_some_and(|start_by| Instant::now() > start_by) {
             return Err(NotSent::for_now("The attempt could not begin in time, so nothing was sent."));
         }
@@ -168,11 +167,11 @@ impl Outbound {
         }
     }
 
-    fn build(&self, request: &Request, credential: &Credential) -> Result<reqwest::Request, NotSent> {
+    fn build(egress: &EgressFilter, request: &Request, credential: &Credential) -> Result<reqwest::Request, NotSent> {
         let url = Url::parse(&request.url)
             .map_err(|error| NotSent::for_good(format!("The address is not valid: {error}.")))?;
         // The client does not resolve an address that is written out, so the resolver's filter never sees it.
-        if !self.egress.permits_literal(&url) {
+        if !egress.permits_literal(&url) {
             return Err(NotSent::for_good(format!("The upstream could not be reached: {NotPublic}.")));
         }
         let method = match request.method {

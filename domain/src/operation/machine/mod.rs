@@ -109,6 +109,9 @@ pub enum Event {
         by: Actor,
         note: String,
     },
+    Own {
+        by: Actor,
+    },
     Recheck {
         by: Actor,
         use_current_tool: bool,
@@ -171,6 +174,7 @@ pub fn decide(operation: &Operation, event: &Event, world: World) -> Result<Opti
         Event::Refresh { by } => turn.refresh(by)?,
         Event::Cancel { by } => turn.cancel(by)?,
         Event::Escalate { by, note } => turn.escalate_on_request(by, note)?,
+        Event::Own { by } => turn.take_ownership(by)?,
         Event::Recheck { by, use_current_tool } => turn.recheck(by, *use_current_tool)?,
         Event::Resolve { by, resolution } => turn.resolve(by, resolution)?,
     }

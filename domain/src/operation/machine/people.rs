@@ -4,7 +4,7 @@ use super::Turn;
 use crate::evidence::{Purpose, Record};
 use crate::id::OperationId;
 use crate::operation::trail::{Actor, Kind};
-use crate::operation::{Evidence, Outcome, Phase, Settlement, Status};
+use crate::operation::{Evidence, Outcome, Owner, Phase, Queue, Settlement, Status};
 use crate::refusal::{Code, Refusal};
 
 /// A reviewer's finding on an operation in doubt.
@@ -48,6 +48,15 @@ impl Turn<'_> {
             Some(_) => self.note_by(by, Kind::Escalated, note),
             None => self.escalate(by, format!("Escalated by {by}, in these words: {note}")),
         }
+        Ok(())
+    }
+
+    pub(super) fn take_ownership(&mut self, by: &Actor) -> Result<(), Refusal> {
+        if !matches!(self.operation.queue(), Some(Queue::Doubt | Queue::Escalation)) {
+            return Err(self.conflict("Only an unknown outcome or an open escalation can be taken on."));
+        }
+        self.operation.progress.owner = Some(Owner { by: by.clone(), at: self.world.now });
+        self.note_by(by, Kind::Owned, "Took ownership.");
         Ok(())
     }
 

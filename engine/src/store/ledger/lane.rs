@@ -11,7 +11,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
 use super::row::{self, Row};
-use super::{BEGIN, Committed, budgets};
+use super::{BEGIN, Committed, budgets, riders};
 use crate::store::{Database, connect_alone};
 use crate::{Error, Result};
 
@@ -27,26 +27,26 @@ struct Waiting {
     reply: oneshot::Sender<Result<Committed>>,
 }
 
-/// Commits that touch a budget wait for its lock, so they have a connection of their own.
+/// Commits that touch a budget or have riders need a transaction, so they have a connection of their own.
 pub struct Lane {
     plain: mpsc::Sender<Waiting>,
-    budgeted: mpsc::Sender<Waiting>,
+    transacted: mpsc::Sender<Waiting>,
 }
 
 impl Lane {
     /// Its connection is opened on first use, on the current runtime.
     pub fn open(database: &Database) -> Self {
-        let [plain, budgeted] = [(); 2].map(|()| {
+        let [plain, transacted] = [(); 2].map(|()| {
             let (sender, receiver) = mpsc::channel(MAX_WAITING);
             tokio::spawn(Committer { options: database.pool.connect_options(), connection: None }.run(receiver));
             sender
         });
-        Self { plain, budgeted }
+        Self { plain, transacted }
     }
 
     pub(super) async fn commit(&self, row: Row) -> Result<Committed> {
         let (reply, outcome) = oneshot::channel();
-        let queue = if row.spender().1.is_empty() { &self.plain } else { &self.budgeted };
+        let queue = if row.is_plain() { &self.plain } else { &self.transacted };
         queue.try_send(Waiting { row, reply }).map_err(|_| Error::unavailable("too many commits are waiting"))?;
         outcome.await.unwrap_or_else(|_| Err(Error::CommitInDoubt("its lane has stopped".into())))
     }
@@ -120,17 +120,16 @@ impl Committer {
 
 async fn commit_rows(connection: &mut PgConnection, rows: &[&Row]) -> sqlx::Result<Vec<Committed>> {
     let outcome = |is_applied| if is_applied { Committed::Applied } else { Committed::Lost };
-    if rows.iter().all(|row| row.spender().1.is_empty()) {
+    if rows.iter().all(|row| row.is_plain()) {
         return Ok(row::commit(connection, rows).await?.into_iter().map(outcome).collect());
     }
     let mut transaction = connection.begin_with(BEGIN).await?;
     let full = budgets::check(&mut transaction, &Vec::from_iter(rows.iter().map(|row| row.spender()))).await?;
     let fitting = Vec::from_iter(rows.iter().zip(&full).filter(|(_, full)| full.is_none()).map(|(row, _)| *row));
     let applied = row::commit(&mut transaction, &fitting).await?;
-    let spenders = Vec::from_iter(
-        fitting.iter().zip(&applied).filter(|(_, is_applied)| **is_applied).map(|(row, _)| row.spender()),
-    );
-    budgets::charge(&mut transaction, &spenders).await?;
+    let written = || fitting.iter().zip(&applied).filter(|(_, is_applied)| **is_applied).map(|(row, _)| *row);
+    budgets::charge(&mut transaction, &Vec::from_iter(written().map(Row::spender))).await?;
+    riders::insert(&mut transaction, &Vec::from_iter(written().map(|row| &row.riders))).await?;
     transaction.commit().await?;
     // Room that was counted for a row which then lost its fence may be what another one lacked.
     let (is_exact, mut applied) = (!applied.contains(&false), applied.into_iter());

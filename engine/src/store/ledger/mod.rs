@@ -14,7 +14,9 @@ mod due;
 mod lane;
 mod queries;
 mod retention;
+mod riders;
 mod row;
+mod search;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -27,9 +29,12 @@ use writgate_domain::operation::Operation;
 use writgate_domain::operation::trail::Entry;
 
 pub use self::budgets::Spend;
+pub use self::due::Work;
 pub use self::lane::Lane;
-pub use self::queries::{Filter, Holder};
+pub use self::queries::Holder;
+pub use self::riders::Riders;
 pub use self::row::COMMIT_STATEMENT;
+pub use self::search::Filter;
 
 use self::row::Row;
 use super::Store;
@@ -53,6 +58,7 @@ pub struct Change {
     pub guard: Option<GuardHash>,
     pub displaces: Vec<Displaced>,
     pub spends: Vec<Spend>,
+    pub riders: Riders,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -103,6 +109,7 @@ impl Store {
         };
         if outcome == Committed::Applied {
             budgets::charge(&mut transaction, &spenders).await?;
+            riders::insert(&mut transaction, &Vec::from_iter(changes.iter().map(|change| &change.riders))).await?;
             transaction.commit().await.map_err(|error| Error::CommitInDoubt(error.to_string()))?;
         } else {
             transaction.rollback().await?;
@@ -157,8 +164,8 @@ impl Store {
             return Ok(());
         }
         let sql = "WITH closed AS (DELETE FROM result WHERE tenant_id = $1 AND id = ANY ($2) RETURNING *)
-                   INSERT INTO open_work (tenant_id, id, due_at, revision, status, outcome, progress)
-                   SELECT tenant_id, id, now(), revision, status, outcome, progress FROM closed";
+                   INSERT INTO open_work (tenant_id, id, due_at, revision, status, outcome, progress, tool, subject, agent)
+            SELECT tenant_id, id, now(), revision, status, outcome, progress, tool, subject, agent FROM closed";
         sqlx::query(sql).bind(self.tenant.0).bind(ids).execute(connection).await?;
         Ok(())
     }

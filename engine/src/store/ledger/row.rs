@@ -10,7 +10,7 @@ use writgate_domain::call::{GuardHash, IdempotencyKey, KeyHash, Origin};
 use writgate_domain::id::TenantId;
 use writgate_domain::operation::Operation;
 
-use super::{Change, Spend};
+use super::{Change, Riders, Spend};
 use crate::clock::{date_time, now};
 
 pub const COMMIT_STATEMENT: &str = include_str!("commit.sql");
@@ -29,14 +29,18 @@ pub struct Row {
     needed_until: Option<DateTime<Utc>>,
     progress: Vec<u8>,
     entries: Option<Vec<u8>>,
+    record_id: Option<String>,
+    audience: Option<String>,
     new: Option<New>,
     spends: Vec<Spend>,
+    pub riders: Riders,
 }
 
 struct New {
     keeps_key: bool,
     tool: String,
     subject: String,
+    agent: Uuid,
     key: Option<KeyHash>,
     guard: Option<GuardHash>,
     call: Vec<u8>,
@@ -54,6 +58,7 @@ impl Row {
                 keeps_key,
                 tool: call.tool.clone(),
                 subject: call.subject().to_owned(),
+                agent: call.agent.key.0,
                 key: call.key.hash(&call.tool, call.subject()),
                 guard: change.guard,
                 call: json(call),
@@ -80,13 +85,21 @@ impl Row {
             needed_until: needed_until.map(date_time),
             progress: json(&operation.progress),
             entries: (!change.entries.is_empty()).then(|| json(&change.entries)),
+            record_id: operation.record_id().map(searchable),
+            audience: operation.audience().and_then(|it| serde_json::to_string(&it).ok()),
             new,
             spends: change.spends.clone(),
+            riders: change.riders.clone(),
         }
     }
 
     pub fn spender(&self) -> (Uuid, &[Spend]) {
         (self.tenant, &self.spends)
+    }
+
+    /// Whether the one statement writes all of it.
+    pub fn is_plain(&self) -> bool {
+        self.spends.is_empty() && self.riders.is_empty()
     }
 
     pub fn is_new(&self) -> bool {
@@ -107,6 +120,11 @@ impl Row {
 
 pub fn plan_columns(operation: &Operation) -> (Vec<u8>, Bytes) {
     (json(&operation.plan), operation.plan.request().map(|request| request.body.clone()).unwrap_or_default())
+}
+
+/// Short enough for an index.
+pub fn searchable(text: &str) -> String {
+    crate::store::storable(text.char_indices().nth(100).map_or(text, |(end, _)| &text[..end]))
 }
 
 fn json(value: &impl Serialize) -> Vec<u8> {
@@ -140,7 +158,10 @@ pub async fn commit(connection: &mut PgConnection, rows: &[&Row]) -> sqlx::Resul
         .bind(new().map(|new| new.map(|new| &new.call[..])).bind_iter())
         .bind(new().map(|new| new.map(|new| &new.plan[..])).bind_iter())
         .bind(new().map(|new| new.map(|new| &new.request_body[..])).bind_iter())
-        .bind(new().map(|new| new.map(|new| &new.subject[..])).bind_iter());
+        .bind(new().map(|new| new.map(|new| &new.subject[..])).bind_iter())
+        .bind(new().map(|new| new.map(|new| new.agent)).bind_iter())
+        .bind(rows.iter().map(|row| row.record_id.as_deref()).bind_iter())
+        .bind(rows.iter().map(|row| row.audience.as_deref()).bind_iter());
     // Postgres sends the row before it commits. Only the end of the whole answer says that it has.
     let positions: Vec<Vec<i64>> = statement.fetch_all(connection).await?;
     let mut is_applied = vec![false; rows.len()];

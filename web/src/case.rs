@@ -1,0 +1,58 @@
+//! A write as a reviewer must see it to decide: whole, and with the confirmation that it stands under.
+
+use std::sync::Arc;
+
+use writgate_domain::id::ConfirmationId;
+use writgate_domain::operation::Operation;
+use writgate_domain::preview::Disclosure;
+use writgate_domain::tool::{EffectKind, Tool};
+use writgate_engine::Wait;
+
+use crate::page::PageError;
+use crate::session::Member;
+use crate::show::{Badge, Fact, Text};
+
+pub struct Case {
+    pub operation: Arc<Operation>,
+    pub tool: Arc<Tool>,
+    pub badge: Badge,
+    pub summary: Text,
+    pub preview: Vec<Fact>,
+    /// The arguments that the preview does not show as they are.
+    pub other_arguments: Vec<Fact>,
+    pub target: Vec<Fact>,
+    pub request: Option<Text>,
+    /// Nothing if the confirmation has expired or gone stale, and must be renewed first.
+    pub confirmation: Option<ConfirmationId>,
+    /// Whether this member's approval would count.
+    pub is_needed: bool,
+}
+
+impl Case {
+    pub async fn of<P>(member: &Member<P>, id: &str) -> Result<Self, PageError> {
+        let (engine, reader) = (&member.engine, &member.reader);
+        let operation = engine.operation(reader, id, Wait::NONE).await?;
+        let tool = engine.tool_of(reader, &operation).await?;
+        let Disclosure { preview, arguments, target, request } = Disclosure::of(&operation, &tool);
+        let shown = preview.fields.value();
+        let left_out =
+            arguments.as_object().into_iter().flatten().filter(|(name, value)| shown.get(name) != Some(value));
+        let is_live = |expires_at| writgate_engine::now() < expires_at && operation.is_current(reader.config());
+        Ok(Self {
+            badge: Badge::of(&operation),
+            summary: Text(preview.summary),
+            preview: Fact::all_of(&shown),
+            other_arguments: left_out.map(|(name, value)| Fact::of(name, value)).collect(),
+            target: target.as_ref().map(Fact::all_of).unwrap_or_default(),
+            request: request.map(Text),
+            confirmation: operation.confirmation().filter(|it| is_live(it.expires_at)).map(|it| it.id),
+            is_needed: reader.approver().is_some_and(|approver| operation.needs_approval_of(&approver)),
+            operation,
+            tool,
+        })
+    }
+
+    pub fn is_destructive(&self) -> bool {
+        self.tool.behavior.effect == EffectKind::Destructive
+    }
+}
