@@ -99,8 +99,8 @@ async fn policies(stack: &Stack) {
         3 => format!("args.customer in ['a{n}', 'b{n}', 'c{n}']"),
         _ => functions(n),
     };
-    let sets: [(&str, usize, &dyn Fn(usize) -> String); 4] = [
-        ("no policies", 0, &mixed),
+    let sets = [
+        ("no policies", 0, &mixed as &dyn Fn(usize) -> String),
         ("50 thresholds", 50, &thresholds),
         ("50 mixed policies", 50, &mixed),
         ("50 with functions", 50, &functions),

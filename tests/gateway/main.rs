@@ -7,6 +7,7 @@
 )]
 
 mod access;
+mod admin;
 mod approvals;
 mod browser;
 mod bulk;
@@ -20,6 +21,11 @@ mod doubt;
 mod faults;
 mod hosts;
 mod ledger;
+mod members;
+mod notifications;
+mod operator;
 mod policies;
 mod reads;
+mod routes;
+mod search;
 mod support;

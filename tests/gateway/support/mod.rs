@@ -1,6 +1,8 @@
 //! The test app: a gateway with its servers, an organisation on it, and an upstream that misbehaves on request.
 
 mod org;
+mod relay;
+mod session;
 mod shop;
 mod stack;
 mod tls;
@@ -8,10 +10,12 @@ mod wire;
 
 use std::time::{Duration, Instant};
 
-pub use org::{Answer, Org, PASSWORD};
+pub use org::{Answer, HOOK_SECRET, Org, PASSWORD, client};
+pub use relay::Relay;
 pub use serde_json::{Value, json};
+pub use session::Session;
 pub use shop::{Shop, Way, look_up, order, reviewed, with_key};
-pub use stack::{BINARY, Replica, Stack, free_port};
+pub use stack::{BINARY, OPERATOR_KEY, Replica, Stack, free_port};
 pub use tls::Authority;
 pub use wire::{Reply, Request, serve};
 

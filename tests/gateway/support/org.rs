@@ -9,6 +9,12 @@ use super::{Shop, Stack, Value, eventually, json, merge};
 
 pub const PASSWORD: &str = "a long sample passphrase";
 
+pub const HOOK_SECRET: &str = "whsec_dHdlbnR5LWZvdXIgc2FtcGxlIGJ5dGVz";
+
+pub fn client() -> Client {
+    Client::builder().no_proxy().tls_certs_only([]).redirect(reqwest::redirect::Policy::none()).build().unwrap()
+}
+
 #[derive(Clone)]
 pub struct Org {
     pub slug: String,
@@ -98,12 +104,6 @@ impl Org {
             &format!("{PASSWORD}\r\n"),
         );
         let created: Value = serde_json::from_slice(&created.stdout).unwrap();
-        let client = Client::builder()
-            .no_proxy()
-            .tls_certs_only([])
-            .redirect(reqwest::redirect::Policy::none())
-            .build()
-            .unwrap();
         let admin = created["data"]["admin_key"].as_str().unwrap_or_else(|| panic!("{created}")).to_owned();
         let mut org = Self {
             slug,
@@ -112,7 +112,7 @@ impl Org {
             agent_id: String::new(),
             reviewer: String::new(),
             url: stack.replicas[0].url.clone(),
-            client,
+            client: client(),
         };
         let key = org.new_key(json!({"role": "agent"})).await;
         (org.agent, org.agent_id) = (key.string("/key"), key.string("/id"));
@@ -144,6 +144,10 @@ impl Org {
 
     pub async fn get(&self, path: &str) -> Answer {
         Answer::of(self.request("GET", path).bearer_auth(&self.agent)).await
+    }
+
+    pub async fn admin_get(&self, what: &str) -> Answer {
+        Answer::of(self.request("GET", &format!("/v1/admin/{what}")).bearer_auth(&self.admin)).await
     }
 
     pub async fn put(&self, what: &str, body: Value) -> Answer {

@@ -54,6 +54,10 @@ impl Shop {
         self.books.lock().script.extend(ways);
     }
 
+    pub fn clear_script(&self) {
+        self.books.lock().script.clear();
+    }
+
     /// Takes over a route such as `GET /orders`, whenever `route` gives a way.
     pub fn route(&self, name: &str, route: impl Fn(&Request) -> Option<Way> + Send + Sync + 'static) {
         self.books.lock().routes.insert(name.into(), Arc::new(route));

@@ -16,6 +16,8 @@ use writgate_engine::MasterKey;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_writgate");
 
+pub const OPERATOR_KEY: &str = "a-sample-key-of-the-operator-for-tests";
+
 pub struct Stack {
     pub replicas: Vec<Replica>,
     pub redis: Redis,
@@ -46,6 +48,7 @@ impl Stack {
             ("WRITGATE_REDIS_URL", redis.url()),
             ("WRITGATE_MASTER_KEY", MasterKey::generate()),
             ("WRITGATE_EGRESS_ALLOW", "127.0.0.0/8".into()),
+            ("WRITGATE_OPERATOR_KEY", OPERATOR_KEY.into()),
             ("WRITGATE_LOG", "writgate=trace,warn".into()),
         ]);
         Self { replicas: Vec::new(), redis, postgres, settings, folder }

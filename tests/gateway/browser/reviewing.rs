@@ -1,81 +1,12 @@
-//! The dashboard in Chromium. With `SCREENSHOTS` set to a folder, each page is saved there.
+//! One write at a time: approving, editing, and settling an unknown outcome.
 
 use std::net::TcpStream;
 
-use fantoccini::{Client, ClientBuilder, Locator};
-use hyper_util::client::legacy::connect::HttpConnector;
 use nix::sys::signal::Signal;
-use tempfile::TempDir;
 use writgate::local::{Tethered, scratch_folder};
 
+use super::Browser;
 use crate::support::*;
-
-struct Browser {
-    client: Client,
-    _driver: Tethered,
-    _folder: TempDir,
-}
-
-impl Browser {
-    async fn at(url: &str) -> Self {
-        let (folder, port) = (scratch_folder(0o700).unwrap(), free_port());
-        let mut driver = Tethered::spawn("chromedriver", Signal::SIGTERM, &folder.path().join("log"), |command| {
-            command.arg(format!("--port={port}"));
-        })
-        .unwrap();
-        driver.wait_until("chromedriver", || TcpStream::connect(("127.0.0.1", port)).is_ok()).unwrap();
-        let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update \
-                     --disable-sync --disable-dev-shm-usage --no-proxy-server --window-size=1200,1000";
-        let mut flags = Vec::from_iter(flags.split_whitespace().map(str::to_owned));
-        flags.push("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1".into());
-        flags.push(format!("--user-data-dir={}/profile", folder.path().display()));
-        flags.extend(nix::unistd::geteuid().is_root().then(|| "--no-sandbox".into()));
-        let capabilities = json!({"goog:chromeOptions": {"args": flags}}).as_object().unwrap().clone();
-        let client = ClientBuilder::new(HttpConnector::new())
-            .capabilities(capabilities)
-            .connect(&format!("http://127.0.0.1:{port}"))
-            .await
-            .unwrap();
-
-        let browser = Self { client, _driver: driver, _folder: folder };
-        browser.client.goto(url).await.unwrap();
-        browser
-    }
-
-    /// Opens `url`, and signs in when it is asked to.
-    async fn open(org: &Org, url: &str) -> Self {
-        let browser = Self::at(url).await;
-        browser.sees("h1", "Sign in", "login").await;
-        for (name, value) in [("org", org.slug.as_str()), ("email", "owner@northwind.test"), ("password", PASSWORD)] {
-            browser.fill(name, value).await;
-        }
-        browser.click("button").await;
-        browser
-    }
-
-    async fn click(&self, selector: &str) {
-        self.client.wait().for_element(Locator::Css(selector)).await.unwrap().click().await.unwrap();
-    }
-
-    async fn fill(&self, name: &str, text: &str) {
-        self.client
-            .wait()
-            .for_element(Locator::Css(&format!("[name={name}]")))
-            .await
-            .unwrap()
-            .send_keys(text)
-            .await
-            .unwrap();
-    }
-
-    async fn sees(&self, selector: &str, text: &str, picture: &str) {
-        let shown = async || self.client.find(Locator::Css(selector)).await.ok()?.text().await.ok();
-        eventually(text, async || shown().await.is_some_and(|shown| shown.contains(text))).await;
-        if let Ok(folder) = std::env::var("SCREENSHOTS") {
-            std::fs::write(format!("{folder}/{picture}.png"), self.client.screenshot().await.unwrap()).unwrap();
-        }
-    }
-}
 
 #[tokio::test]
 async fn a_reviewer_approves_the_answer_is_lost_and_there_is_one_order() {
@@ -88,19 +19,19 @@ async fn a_reviewer_approves_the_answer_is_lost_and_there_is_one_order() {
     let browser = Browser::open(&org, &held.string("/confirmation/url")).await;
     browser.sees("#preview", "<img src=x> U+202EIKFLA", "review").await;
     browser.click("nav a[href='/approvals']").await;
-    browser.sees(".rows", "Order 500 for", "approvals").await;
+    browser.waits_for(".rows", "Order 500 for").await;
     browser.click(".rows a").await;
     assert!(shop.requests().is_empty());
     shop.script([Way::Lose]);
     browser.click("#approve").await;
-    browser.sees("#outcome", "Saved as record 1, by a look-up.", "saved").await;
+    browser.waits_for("#outcome", "Saved as record 1, by a look-up.").await;
 
     org.call("k", arguments).await.is(200, json!({"outcome": "saved", "record_id": "1", "replayed": true}));
     let [write] = &shop.writes()[..] else { panic!("{:?}", shop.writes()) };
     browser.sees("#request", &format!(r#""quantity":500,"reference":{}"#, write.json()["reference"]), "saved").await;
     browser.click("header button").await;
     browser.sees("h1", "Sign in", "login").await;
-    browser.client.close().await.unwrap();
+    browser.close().await;
 }
 
 #[tokio::test]
@@ -120,6 +51,8 @@ async fn a_person_settles_an_unknown_outcome_and_rejects_its_resubmission() {
     browser.sees(".rows", "needs a person", "escalations").await;
     browser.click(".rows a").await;
     browser.sees("#known", shop.writes()[0].json()["reference"].as_str().unwrap(), "escalation").await;
+    browser.click("#own").await;
+    browser.waits_for("#owner", "You took this on").await;
     browser.click("[value=resubmit]").await;
     browser.fill("note", "The shop has no such order.").await;
     browser.click("#resolve").await;
@@ -128,11 +61,11 @@ async fn a_person_settles_an_unknown_outcome_and_rejects_its_resubmission() {
     browser.click("#reject").await;
     browser.sees("#outcome", "Rejected. No longer wanted.", "rejected").await;
     browser.click("nav a[href='/escalations']").await;
-    browser.sees(".empty", "Nothing needs a person.", "empty").await;
+    browser.sees(".empty", "Nothing needs a person.", "escalations-empty").await;
 
     org.read(&doubt).await.is(200, json!({"outcome": "failed", "evidence": "reviewer"}));
     assert_eq!(shop.writes().len(), 1);
-    browser.client.close().await.unwrap();
+    browser.close().await;
 }
 
 #[tokio::test]
@@ -140,14 +73,14 @@ async fn a_decision_on_a_page_that_has_gone_stale_is_not_taken() {
     let (org, shop) = start(&[reviewed()]).await;
     let held = org.call("k", order()).await;
     let browser = Browser::open(&org, &held.string("/confirmation/url")).await;
-    browser.sees("#approve", "Approve", "before-stale").await;
+    browser.waits_for("#approve", "Approve").await;
     org.register(&shop, &[reviewed(), json!({"request": {"map": {"body": {"rush": true}}}})]).await;
-    browser.client.set_window_size(400, 900).await.unwrap();
+
     browser.click("#approve").await;
-    browser.sees(".notice", "Your decision was not taken", "stale").await;
+    browser.waits_for(".notice", "Your decision was not taken").await;
     browser.sees("#request", r#""rush":true"#, "stale").await;
     assert!(shop.requests().is_empty());
-    browser.client.close().await.unwrap();
+    browser.close().await;
 }
 
 #[tokio::test]
@@ -170,21 +103,18 @@ async fn an_invited_reviewer_edits_and_the_count_of_approvals_is_shown() {
     browser.fill("password", PASSWORD).await;
     browser.click("button").await;
     browser.click(".rows a").await;
-    browser.sees("#preview", "ALFKI", "policy").await;
-    browser.click("summary").await;
+    browser.waits_for("#preview", "ALFKI").await;
+    browser.click(".decision-column summary").await;
     browser.sees("#approvals", "1 of 2 approvals", "policy").await;
-    let editor = browser.client.find(Locator::Css("[name=arguments]")).await.unwrap();
-    let edited = editor.text().await.unwrap().replace("500", "50");
     assert!(!browser.client.source().await.unwrap().contains("a hidden value"));
-    editor.clear().await.unwrap();
-    editor.send_keys(&edited).await.unwrap();
+    browser.replace("arguments", "500", "50").await;
     browser.click("#edit").await;
     browser.sees("#approvals", "0 of 1 approvals", "edited").await;
     assert!(shop.requests().is_empty());
     browser.click("#approve").await;
-    browser.sees("#outcome", "Saved", "saved-edit").await;
+    browser.waits_for("#outcome", "Saved").await;
     assert!(matches!(&shop.orders()[..], [order] if order["quantity"] == 50 && order["password"] == "a hidden value"));
-    browser.client.close().await.unwrap();
+    browser.close().await;
 }
 
 #[tokio::test]
@@ -204,11 +134,11 @@ async fn in_the_example_host_typing_yes_sends_nothing() {
     for (message, reply) in [("order 500 for ALFKI", "check the card"), ("yes", "until you press Approve")] {
         browser.fill("message", message).await;
         browser.click("#send").await;
-        browser.sees("#chat", reply, "host").await;
+        browser.waits_for("#chat", reply).await;
     }
     assert!(shop.requests().is_empty());
     browser.click("[value=confirm]").await;
-    browser.sees("#chat", "saved as record 1", "host-saved").await;
+    browser.waits_for("#chat", "saved as record 1").await;
     assert_eq!(shop.orders().len(), 1);
-    browser.client.close().await.unwrap();
+    browser.close().await;
 }
