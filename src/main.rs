@@ -1,14 +1,19 @@
 //! The `writgate` command.
 
+mod client;
 mod commands;
+mod failure;
+mod input;
+mod operation;
 mod output;
 mod server;
 mod settings;
+mod show;
 
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::EnvFilter;
 
 use self::output::Output;
@@ -17,6 +22,10 @@ use self::output::Output;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const DEFAULT_LOG: &str = "warn,writgate=info,sqlx=error";
+const CLIENT_HELP: &str = "WRITGATE_URL names the gateway, and WRITGATE_KEY is the credential.
+
+Exit status: 0 done or saved, 1 refused or failed, 2 wrong usage, 3 pending,
+4 unknown (never write again under a new key), 5 saved-unverified, 6 partial.";
 
 /// A gateway that makes the writes of AI agents safe.
 #[derive(Parser)]
@@ -44,9 +53,27 @@ enum Command {
     /// Manage organisations
     #[command(subcommand)]
     Org(commands::org::Command),
-    /// Work with tool files
+    /// Write, check, rehearse and register tools
     #[command(subcommand)]
     Tools(commands::tools::Command),
+    /// Call a tool. The exit status is the outcome
+    #[command(after_help = CLIENT_HELP)]
+    Call(commands::call::Arguments),
+    /// Follow, steer and settle operations
+    #[command(subcommand, after_help = CLIENT_HELP)]
+    Op(commands::op::Command),
+    /// Sign in as a member, and save the token for the other commands
+    Login(commands::login::Arguments),
+    /// End the saved sign-in
+    Logout,
+    /// Store upstreams' credentials. Needs an admin
+    #[command(subcommand)]
+    Secret(commands::access::SecretCommand),
+    /// Manage the keys of agents, hosts and admins. Needs an admin
+    #[command(subcommand)]
+    Key(commands::access::KeyCommand),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
 }
 
 #[tokio::main]
@@ -70,7 +97,20 @@ async fn main() -> ExitCode {
         Command::Worker => commands::worker::run(&output).await,
         Command::Migrate => commands::migrate::run(&output).await,
         Command::Org(command) => commands::org::run(command, &output).await,
-        Command::Tools(command) => commands::tools::run(command, &output),
+        Command::Tools(command) => commands::tools::run(command, &output).await,
+        Command::Call(arguments) => commands::call::run(arguments, &output).await,
+        Command::Op(command) => commands::op::run(command, &output).await,
+        Command::Login(arguments) => commands::login::run(arguments, &output).await,
+        Command::Logout => commands::login::logout(&output).await,
+        Command::Secret(command) => commands::access::secret(command, &output).await,
+        Command::Key(command) => commands::access::key(command, &output).await,
+        Command::Completions { shell } => print_completions(shell),
     };
     outcome.map_or_else(|error| output.failure(&error), |()| ExitCode::SUCCESS)
+}
+
+fn print_completions(shell: clap_complete::Shell) -> anyhow::Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "writgate", &mut script);
+    Ok(output::print_file(&String::from_utf8(script)?)?)
 }

@@ -3,13 +3,18 @@
 use std::fmt::Display;
 use std::io::{IsTerminal, Write, stderr, stdout};
 use std::process::ExitCode;
+use std::time::Duration;
 
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use serde_json::{Value, json};
-use writgate_domain::refusal::{Problem, Refusal};
 use writgate_engine::Error;
 
-const WRONG_USAGE: u8 = 2;
+use crate::failure::{Exit, Failure};
+use crate::show::{self, printable};
+
+/// Work that ends sooner than this shows no progress, and starts no thread to draw it.
+const QUIET_START: Duration = Duration::from_millis(400);
 
 pub struct Output {
     is_json: bool,
@@ -22,47 +27,29 @@ impl Output {
 
     /// Words that are not the result. They stay off the standard output when that holds a document.
     pub fn say(&self, words: impl Display) {
-        let _ = if self.is_json { writeln!(stderr(), "{words}") } else { writeln!(stdout(), "{words}") };
+        if self.is_json { aside(words) } else { print(words) }
     }
 
     pub fn success(&self, data: impl Serialize, words: impl Display) {
-        let _ = match self.is_json {
-            true => writeln!(stdout(), "{}", json!({"ok": true, "data": data, "error": null})),
-            false => writeln!(stdout(), "{words}"),
-        };
+        if self.is_json { document(json!(data), None) } else { print(words) }
     }
 
     pub fn failure(&self, error: &anyhow::Error) -> ExitCode {
-        let refusal = match error.downcast_ref() {
-            Some(Error::Refused(refusal)) => Some(&**refusal),
-            _ => error.downcast_ref::<Refusal>(),
+        let Some(failure) = Failure::within(error) else {
+            // A server's log is its standard error, so the cause goes there whatever the form.
+            aside(format_args!("error: {error:#}"));
+            let is_setting = matches!(error.downcast_ref(), Some(Error::Setting(_)));
+            let code = if is_setting { "SETTING_INVALID" } else { "COMMAND_FAILED" };
+            let hint = "Fix the cause, and run the command again.";
+            return self.end(&Failure::new(Exit::Failed, code, format!("{error:#}"), hint));
         };
-        match refusal {
-            Some(refusal) if self.is_json => {
-                error_document(
-                    json!({"code": refusal.code, "message": refusal.detail, "hint": refusal.hint, "errors": refusal.errors}),
-                );
-            }
-            Some(refusal) if refusal.errors.is_empty() => eprintln!("error: {}\n{}", refusal.detail, refusal.hint),
-            Some(refusal) => {
-                refusal.errors.iter().for_each(|problem| eprintln!("{}", located(&error.to_string(), "error", problem)))
-            }
-            None => {
-                // A server's log is its standard error, so the cause goes there whatever the form.
-                eprintln!("error: {error:#}");
-                if self.is_json {
-                    let code = if matches!(error.downcast_ref(), Some(Error::Setting(_))) {
-                        "SETTING_INVALID"
-                    } else {
-                        "COMMAND_FAILED"
-                    };
-                    error_document(
-                        json!({"code": code, "message": format!("{error:#}"), "hint": "Fix the cause, and run the command again."}),
-                    );
-                }
-            }
+        match &failure.result {
+            _ if self.is_json => {}
+            Some(result) => print(&result.1),
+            // A file's faults come wrapped in its name.
+            None => aside(show::failure(&failure, &error.to_string())),
         }
-        ExitCode::FAILURE
+        self.end(&failure)
     }
 
     /// Also for `--help` and `--version`, which the parser reports as errors.
@@ -71,22 +58,49 @@ impl Output {
         if !error.use_stderr() {
             return ExitCode::SUCCESS;
         }
+        self.end(&Failure::new(Exit::WrongUsage, "USAGE", error.to_string().trim(), "Run it with --help."))
+    }
+
+    fn end(&self, failure: &Failure) -> ExitCode {
         if self.is_json {
-            error_document(
-                json!({"code": "USAGE", "message": error.to_string().trim(), "hint": "Run it with --help."}),
-            );
+            document(failure.result.as_ref().map(|result| result.0.clone()).unwrap_or_default(), Some(failure));
         }
-        ExitCode::from(WRONG_USAGE)
+        ExitCode::from(failure.exit as u8)
     }
 }
 
-fn error_document(error: Value) {
-    let _ = writeln!(stdout(), "{}", json!({"ok": false, "data": null, "error": error}));
+fn document(data: Value, error: Option<&Failure>) {
+    let _ = writeln!(stdout(), "{}", json!({"ok": error.is_none(), "data": data, "error": error}));
 }
 
-/// In the form that editors and terminals make a link of.
-pub fn located(file: &str, severity: &str, problem: &Problem) -> String {
-    let place = problem.position.map(|at| format!(":{}:{}", at.line, at.column)).unwrap_or_default();
-    let code = if severity == "error" { format!(" {}", <&str>::from(problem.code)) } else { String::new() };
-    format!("{file}{place}: {severity}{code}: {}\n    {}", problem.message, problem.hint.as_deref().unwrap_or_default())
+fn print(words: impl Display) {
+    let _ = writeln!(stdout(), "{}", printable(&words.to_string()));
+}
+
+/// Words on the standard error, for a person who is watching.
+pub fn aside(words: impl Display) {
+    let _ = writeln!(stderr(), "{}", printable(&words.to_string()));
+}
+
+/// A file that is the command's result, in any form of output. A full disk is an error; a closed pipe is not.
+pub fn print_file(text: &str) -> std::io::Result<()> {
+    match stdout().write_all(text.as_bytes()).and_then(|()| stdout().flush()) {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        written => written,
+    }
+}
+
+/// Shows a spinner while `work` lasts, if the standard error is a terminal.
+pub async fn with_progress<T>(doing: impl Display, work: impl Future<Output = T>) -> T {
+    let mut work = std::pin::pin!(work);
+    if let Ok(done) = tokio::time::timeout(QUIET_START, &mut work).await {
+        return done;
+    }
+    let style = ProgressStyle::with_template("{spinner} {wide_msg} {elapsed}").expect("the template is fixed");
+    let spinner = ProgressBar::new_spinner()
+        .with_style(style)
+        .with_message(printable(&doing.to_string()))
+        .with_finish(ProgressFinish::AndClear);
+    spinner.enable_steady_tick(Duration::from_millis(100));
+    work.await
 }

@@ -85,7 +85,7 @@ fn public_url(listening_on: Option<SocketAddr>) -> Result<String> {
         .unwrap_or_else(derived))
 }
 
-fn get(name: &str) -> Option<String> {
+pub fn get(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 

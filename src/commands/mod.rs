@@ -1,8 +1,12 @@
 //! One module for each subcommand.
 
+pub mod access;
+pub mod call;
 pub mod demo;
 pub mod dev;
+pub mod login;
 pub mod migrate;
+pub mod op;
 pub mod org;
 pub mod serve;
 pub mod tools;

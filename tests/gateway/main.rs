@@ -11,6 +11,7 @@ mod approvals;
 mod browser;
 mod bulk;
 mod calls;
+mod client;
 mod commands;
 mod counterparts;
 mod credentials;

@@ -1,0 +1,79 @@
+//! `writgate call`
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde_json::{Value, json};
+use writgate_domain::call::MAX_BODY_BYTES;
+use writgate_domain::json;
+use writgate_domain::refusal::{Code, Refusal};
+
+use crate::client::{Client, Request};
+use crate::operation::{WHILE_UNDER_WAY, follow, report};
+use crate::output::Output;
+use crate::{input, show};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The tool's id, as `writgate tools list` shows it
+    #[arg(value_parser = input::name)]
+    tool: String,
+    /// The idempotency key: a new one for each intended write, and the same one on every retry. A read needs none
+    #[arg(long, allow_hyphen_values = true)]
+    key: Option<String>,
+    /// The arguments: a JSON object, @FILE, or - for standard input
+    #[arg(long, value_name = "JSON", default_value = "{}")]
+    args: String,
+    /// How long to wait while it is under way [default: 4]. A wait for a person always returns at once
+    #[arg(long, value_name = "SECONDS")]
+    wait: Option<u64>,
+    /// Why, for the reviewer
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    reason: Option<String>,
+    /// A JSON value of your own, echoed in envelopes
+    #[arg(long, value_name = "JSON")]
+    metadata: Option<String>,
+    /// Repeat this settled operation on purpose, past the duplicate guard
+    #[arg(long, value_name = "OPERATION")]
+    repeat_of: Option<String>,
+    /// Show the preview and the policies' verdict. Nothing is stored or sent
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub async fn run(arguments: Arguments, output: &Output) -> Result<()> {
+    let Arguments { tool, key, args, wait, reason, metadata, repeat_of, dry_run } = arguments;
+    let metadata = metadata.map(|given| json_of("--metadata", &given)).transpose()?;
+    let body = json!({"arguments": json_of("--args", &args)?, "reason": reason, "metadata": metadata,
+                      "repeat_of": repeat_of, "dry_run": dry_run});
+    // The gateway hangs up on a body that is too large, which would look like a lost answer.
+    if body.to_string().len() > MAX_BODY_BYTES {
+        let detail = format!("The call is larger than {} MiB.", MAX_BODY_BYTES >> 20);
+        return Err(Refusal::new(Code::TooLarge, detail, "Send less. Nothing was done.").into());
+    }
+    let request = Request::call(&tool, key.as_deref(), &body)?;
+    let answer = follow(&Client::from_environment()?, request, wait, WHILE_UNDER_WAY).await?;
+    if !dry_run {
+        return report(answer, output);
+    }
+    let facts = [
+        ("Verdict", "/verdict"),
+        ("Reason", "/reason"),
+        ("Policies", "/policies"),
+        ("Summary", "/summary"),
+        ("Preview", "/preview"),
+        ("Options", "/options"),
+    ];
+    output.success(&answer, format_args!("{}\n\nNothing was stored or sent.", show::facts(&answer, &facts)));
+    Ok(())
+}
+
+/// Read as the gateway reads it, so every digit is kept and a repeated member is refused.
+fn json_of(flag: &str, given: &str) -> Result<Value> {
+    let bytes = match given.strip_prefix('@').or((given == "-").then_some(given)) {
+        Some(file) => input::read(Path::new(file), MAX_BODY_BYTES)?,
+        None => given.into(),
+    };
+    Ok(json::parse(&bytes)
+        .map_err(|refusal| Refusal { detail: refusal.detail.replacen("The body", flag, 1), ..refusal })?)
+}
