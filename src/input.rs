@@ -5,7 +5,10 @@ use std::io::{IsTerminal, Read, stdin};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use writgate_domain::json::without_bom;
+use serde_json::Value;
+use url::Url;
+use writgate_domain::call::MAX_BODY_BYTES;
+use writgate_domain::json::{self, without_bom};
 use writgate_domain::refusal::{Code, Refusal};
 
 const MAX_SECRET_BYTES: usize = 1 << 20;
@@ -36,4 +39,21 @@ pub fn secret(what: &str) -> Result<String> {
 /// For clap: an id that can stand in an address.
 pub fn name(text: &str) -> Result<String, &'static str> {
     writgate_domain::config::is_name(text).then(|| text.to_owned()).ok_or("use 1 to 64 letters, digits, _ and -")
+}
+
+/// For clap: where a server is.
+pub fn address(text: &str) -> Result<Url, &'static str> {
+    let is_plain = |url: &Url| !url.authority().contains('@') && url.query().or(url.fragment()).is_none();
+    (Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && is_plain(url)))
+        .ok_or("give an address that starts with http:// or https://, and has no password or query")
+}
+
+/// JSON, `@FILE` or `-`, read as the gateway reads it: every digit is kept and a repeated member is refused.
+pub fn json(flag: &str, given: &str) -> Result<Value> {
+    let bytes = match given.strip_prefix('@').or((given == "-").then_some(given)) {
+        Some(file) => read(Path::new(file), MAX_BODY_BYTES)?,
+        None => given.into(),
+    };
+    Ok(json::parse(&bytes)
+        .map_err(|refusal| Refusal { detail: refusal.detail.replacen("The body", flag, 1), ..refusal })?)
 }

@@ -2,6 +2,7 @@
 
 mod client;
 mod commands;
+mod drill;
 mod failure;
 mod input;
 mod operation;

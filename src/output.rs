@@ -8,10 +8,11 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use serde_json::{Value, json};
+use writgate_domain::text::printable;
 use writgate_engine::Error;
 
 use crate::failure::{Exit, Failure};
-use crate::show::{self, printable};
+use crate::show;
 
 /// Work that ends sooner than this shows no progress, and starts no thread to draw it.
 const QUIET_START: Duration = Duration::from_millis(400);

@@ -3,18 +3,9 @@
 use comfy_table::Table;
 use comfy_table::presets::NOTHING;
 use serde_json::Value;
-use writgate_domain::text::is_invisible;
+use writgate_domain::text::printable;
 
 use crate::failure::Failure;
-
-/// Text of an agent, an upstream or a document cannot move the cursor or hide: such characters are shown as codes.
-pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        if is_invisible(character) { shown.extend(character.escape_unicode()) } else { shown.push(character) }
-    }
-    shown
-}
 
 /// Text as it is, nothing for null, and anything else as JSON.
 pub fn text(value: &Value) -> String {

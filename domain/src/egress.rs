@@ -52,6 +52,15 @@ fn embedded_ipv4(address: Ipv6Addr) -> Option<Ipv4Addr> {
     leads_to_ipv4.then(|| Ipv4Addr::from_bits(address.to_bits() as u32))
 }
 
+/// Whether an address names this machine, without asking DNS.
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.is_loopback(),
+        host => host == Some(Host::Domain("localhost")),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

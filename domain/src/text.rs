@@ -41,6 +41,15 @@ pub fn is_invisible(character: char) -> bool {
     }
 }
 
+/// With each invisible character as its code, so that the text can neither hide nor move a terminal's cursor.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.chars() {
+        if is_invisible(character) { shown.extend(character.escape_unicode()) } else { shown.push(character) }
+    }
+    shown
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -12,12 +12,14 @@ use anyhow::{Context, Result};
 use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderValue, RETRY_AFTER};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
-use url::{Host, Url};
+use url::Url;
+use writgate_domain::egress::is_loopback;
 use writgate_engine::Error;
 
 pub use self::request::{LONGEST_WAIT_SECONDS, Request};
 
 use crate::failure::{Exit, Failure};
+use crate::input;
 use crate::settings::{self, DEFAULT_LISTEN};
 
 /// Between tries: long enough for a replica to restart or be replaced.
@@ -62,21 +64,9 @@ impl Client {
         Self::new(url)?.with_token(&token)
     }
 
-    #[expect(clippy::disallowed_methods, reason = "this client reaches the gateway, and no upstream of a tenant's")]
     pub fn new(url: Url) -> Result<Self> {
-        let mut builder = reqwest::Client::builder()
-            .retry(reqwest::retry::never())
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(CONNECT_PATIENCE)
-            .user_agent(concat!("writgate-cli/", env!("CARGO_PKG_VERSION")));
-        if is_loopback(&url) {
-            builder = builder.no_proxy();
-        }
-        // Loading the system's authorities takes longer than the rest of a call.
-        if url.scheme() == "http" {
-            builder = builder.tls_certs_only([]);
-        }
-        Ok(Self { http: builder.build().context("TLS cannot be set up")?, url, credential: None })
+        let http = sending_once(&url).user_agent(concat!("writgate-cli/", env!("CARGO_PKG_VERSION"))).build();
+        Ok(Self { http: http.context("TLS cannot be set up")?, url, credential: None })
     }
 
     pub fn with_token(&self, token: &str) -> Result<Self> {
@@ -170,22 +160,19 @@ fn giving_up(doubt: Option<Failure>, last: Failure) -> Failure {
     doubt.map_or(last, |doubt| Failure { exit: Exit::Unknown, ..doubt })
 }
 
+/// An HTTP client for an address that the user chose. It neither repeats a request nor follows a redirect.
+#[expect(clippy::disallowed_methods, reason = "it reaches a gateway or a fixture, and no upstream of a tenant's")]
+pub fn sending_once(to: &Url) -> reqwest::ClientBuilder {
+    let builder = (reqwest::Client::builder().retry(reqwest::retry::never()))
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_PATIENCE);
+    let builder = if is_loopback(to) { builder.no_proxy() } else { builder };
+    // Loading the system's authorities takes longer than the rest of a call.
+    if to.scheme() == "http" { builder.tls_certs_only([]) } else { builder }
+}
+
 /// `WRITGATE_URL`, or where `writgate dev` listens.
 pub fn gateway_url() -> Result<Url, Error> {
     let text = settings::get("WRITGATE_URL").unwrap_or_else(|| format!("http://{DEFAULT_LISTEN}"));
-    let is_plain = |url: &Url| {
-        matches!(url.scheme(), "http" | "https")
-            && !url.authority().contains('@')
-            && url.query().or(url.fragment()).is_none()
-    };
-    (Url::parse(&text).ok().filter(is_plain))
-        .ok_or_else(|| Error::Setting("WRITGATE_URL must be an address such as https://writgate.example.com".into()))
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        host => host == Some(Host::Domain("localhost")),
-    }
+    input::address(&text).map_err(|fault| Error::Setting(format!("WRITGATE_URL is not usable: {fault}")))
 }

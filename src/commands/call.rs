@@ -1,11 +1,8 @@
 //! `writgate call`
 
-use std::path::Path;
-
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::json;
 use writgate_domain::call::MAX_BODY_BYTES;
-use writgate_domain::json;
 use writgate_domain::refusal::{Code, Refusal};
 
 use crate::client::{Client, Request};
@@ -43,8 +40,8 @@ pub struct Arguments {
 
 pub async fn run(arguments: Arguments, output: &Output) -> Result<()> {
     let Arguments { tool, key, args, wait, reason, metadata, repeat_of, dry_run } = arguments;
-    let metadata = metadata.map(|given| json_of("--metadata", &given)).transpose()?;
-    let body = json!({"arguments": json_of("--args", &args)?, "reason": reason, "metadata": metadata,
+    let metadata = metadata.map(|given| input::json("--metadata", &given)).transpose()?;
+    let body = json!({"arguments": input::json("--args", &args)?, "reason": reason, "metadata": metadata,
                       "repeat_of": repeat_of, "dry_run": dry_run});
     // The gateway hangs up on a body that is too large, which would look like a lost answer.
     if body.to_string().len() > MAX_BODY_BYTES {
@@ -66,14 +63,4 @@ pub async fn run(arguments: Arguments, output: &Output) -> Result<()> {
     ];
     output.success(&answer, format_args!("{}\n\nNothing was stored or sent.", show::facts(&answer, &facts)));
     Ok(())
-}
-
-/// Read as the gateway reads it, so every digit is kept and a repeated member is refused.
-fn json_of(flag: &str, given: &str) -> Result<Value> {
-    let bytes = match given.strip_prefix('@').or((given == "-").then_some(given)) {
-        Some(file) => input::read(Path::new(file), MAX_BODY_BYTES)?,
-        None => given.into(),
-    };
-    Ok(json::parse(&bytes)
-        .map_err(|refusal| Refusal { detail: refusal.detail.replacen("The body", flag, 1), ..refusal })?)
 }

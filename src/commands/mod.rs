@@ -4,6 +4,8 @@ pub mod access;
 pub mod call;
 pub mod demo;
 pub mod dev;
+pub mod drill;
+pub mod import;
 pub mod login;
 pub mod migrate;
 pub mod op;

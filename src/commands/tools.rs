@@ -15,8 +15,12 @@ use crate::show::{self, count, items, text};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// Print a tool file made from an OpenAPI document. What needs your attention goes to standard error
+    Import(super::import::Arguments),
     /// Compile a tool file and report all of its faults. Secrets and addresses are not checked
     Check(Files),
+    /// Rehearse tools against a disposable upstream, with faults, and test what the file claims of it
+    Drill(super::drill::Arguments),
     /// Register a tool file, whole or not at all. Needs an admin
     Apply {
         /// YAML or JSON; - for standard input
@@ -60,7 +64,9 @@ impl Files {
 
 pub async fn run(command: Command, output: &Output) -> Result<()> {
     match command {
+        Command::Import(arguments) => super::import::run(arguments).await,
         Command::Check(files) => check(&files, output),
+        Command::Drill(arguments) => super::drill::run(arguments, output).await,
         Command::Apply { file, prune } => apply(&file, prune, output).await,
         Command::List => list(output).await,
         Command::Show { tool } => describe(&tool, output).await,

@@ -26,6 +26,7 @@ use serde_json::{Map, Value, json};
 use url::Url;
 
 pub use self::policies::{MAX_POLICY_FILE_BYTES, check_policies, load_policies};
+pub use self::settings::is_mappable_header;
 
 use self::settings::Settings;
 use crate::config::is_name;
@@ -38,7 +39,7 @@ use crate::value::Template;
 
 pub const MAX_FILE_BYTES: usize = 16 << 20;
 const MAX_NESTING: usize = 8;
-const MAX_TOOLS: usize = 5000;
+pub const MAX_TOOLS: usize = 5000;
 /// Each definition holds a copy of its upstream, and of the tools that it reads through.
 const MAX_DEFINITION_BYTES: usize = 4 * MAX_FILE_BYTES;
 const TOP: Position = Position { line: 1, column: 1 };

@@ -241,6 +241,11 @@ fn credential_header(field: Field, name: &str) -> Option<String> {
     if name.eq_ignore_ascii_case("authorization") { Some(name.to_lowercase()) } else { header_name(field, name) }
 }
 
+/// Whether a tool file may set a header of this name.
+pub fn is_mappable_header(name: &str) -> bool {
+    name.parse::<http::HeaderName>().is_ok_and(|header| !RESERVED_HEADERS.contains(&header.as_str()))
+}
+
 /// In lower case.
 pub fn header_name(field: Field, name: &str) -> Option<String> {
     match name.parse::<http::HeaderName>() {

@@ -12,7 +12,7 @@ use crate::tool::{EffectKind, Read, Retry, Tool};
 use crate::value::Variable;
 
 pub const KEYS: &[&str] =
-    &["id", "upstream", "hidden", "tool", "depends_on", "vars", "request", "response", "behavior"];
+    &["id", "upstream", "hidden", "tool", "depends_on", "vars", "request", "response", "behavior", "samples"];
 pub const DEFAULT_RETRY: Retry = Retry { attempts: 12, backoff: Duration::from_millis(200) };
 
 /// Goes on past each fault. What it returns is of use only if none was reported.
@@ -20,6 +20,8 @@ pub fn compile(field: Field, sources: &Sources, with_reads: bool) -> Option<Tool
     let fields = field.fields(KEYS);
     let id = fields.read("id", Field::text).unwrap_or_default();
     let is_hidden = fields.read("hidden", Field::flag).unwrap_or(false);
+    // Only the drill reads them, but their shape is checked with the rest.
+    fields.get("samples").into_iter().flat_map(Field::items).for_each(|sample| _ = sample.members());
 
     let about = fields.require("tool").map(|about| about.fields(&["title", "description", "input_schema"]));
     let description = about.and_then(|about| about.require("description")?.text());

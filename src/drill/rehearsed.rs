@@ -1,0 +1,169 @@
+//! A tool's definition, and the copies of it that reach nothing but the proxy.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+use url::{Position, Url};
+use writgate_domain::compile::load;
+use writgate_domain::json::scalar_text;
+use writgate_domain::value::Path;
+
+use super::proxy::{Heard, MARKER, WRITE};
+
+/// Stands for the end user's token, which only a host can give.
+const SESSION_SECRET: &str = "SESSION_TOKEN";
+const ADDRESSES: [&str; 3] = ["/base_url", "/url", "/auth/token_url"];
+
+pub struct Rehearsed {
+    pub id: String,
+    /// A tool file with this tool first, then those that it reads through, and their upstreams.
+    definition: Value,
+}
+
+impl Rehearsed {
+    pub fn new(id: String, definition: Value) -> Self {
+        Self { id, definition }
+    }
+
+    pub fn written(&self) -> &Value {
+        &self.definition["tools"][0]
+    }
+
+    pub fn behavior(&self) -> &Value {
+        &self.written()["behavior"]
+    }
+
+    pub fn is_http(&self) -> bool {
+        let tools = self.definition["tools"].as_array();
+        tools.into_iter().flatten().all(|tool| tool["request"].is_object() && tool["email"].is_null())
+    }
+
+    pub fn is_hidden(&self) -> bool {
+        self.written()["hidden"] == true
+    }
+
+    pub fn is_write(&self) -> bool {
+        self.behavior()["confirmation"].is_object()
+    }
+
+    pub fn derives_its_key(&self) -> bool {
+        !self.behavior()["idempotency"]["key"].is_null()
+    }
+
+    pub fn has_look_up(&self) -> bool {
+        ["request", "tool"].iter().any(|read| !self.behavior()["reconcile"][read].is_null())
+    }
+
+    pub fn looks_up_in_a_list(&self) -> bool {
+        !self.behavior()["reconcile"]["match"].is_null()
+    }
+
+    /// By the compiler, which knows when a request takes its upstream's key.
+    pub fn has_key(&self) -> bool {
+        load(&self.definition, 0).is_ok_and(|tool| tool.upstream_key.is_some())
+    }
+
+    /// Without the inputs that dependencies fill.
+    pub fn schema_for_agents(&self) -> Value {
+        load(&self.definition, 0).map(|tool| tool.schema.document().clone()).unwrap_or_default()
+    }
+
+    /// The id of the record that an answer to the write names, if the tool reads it from the body.
+    pub fn id_in(&self, answer: &Heard) -> Option<String> {
+        scalar_text(&self.id_as_given(answer)?).map(Into::into)
+    }
+
+    pub fn id_as_given(&self, answer: &Heard) -> Option<Value> {
+        let pick = |path: &Value, root: &Value| Some(Path::parse(path.as_str()?).ok()?.pick(root)?.into_owned());
+        let response = &self.written()["response"];
+        let path = if response["id"]["source"] == "body" { &response["id"]["path"] } else { &response["id_path"] };
+        let holder = match &self.behavior()["bulk"]["results_path"] {
+            Value::Null => &answer.body,
+            results => &pick(results, &answer.body)?[0].take(),
+        };
+        pick(path, holder).filter(|_| answer.is_success())
+    }
+
+    /// Every address that the file gives this tool.
+    pub fn addresses(&self) -> Vec<Url> {
+        let mut found = Vec::new();
+        each_setting(&mut self.definition.clone(), |settings| {
+            found.extend(ADDRESSES.iter().filter_map(|place| absolute(settings.pointer(place)?)))
+        });
+        found
+    }
+
+    /// The names of the secrets that its copies use.
+    pub fn secrets(&self) -> BTreeSet<String> {
+        let mut names = BTreeSet::new();
+        each_setting(&mut self.definition.clone(), |settings| {
+            let auth = &settings["auth"];
+            names.extend(
+                ["secret", "refresh_token_secret"].iter().filter_map(|key| Some(auth[key].as_str()?.to_owned())),
+            );
+            names.extend((auth["type"] == "session").then(|| SESSION_SECRET.to_owned()));
+        });
+        names
+    }
+
+    /// The definition for one scene. Every call waits for a reviewer, and no pause is longer than it must be.
+    pub fn copy(&self, scene: &str, proxy: &str, base_path: Option<&str>) -> Value {
+        let mut copy = self.definition.clone();
+        each_setting(&mut copy, |settings| {
+            for place in ADDRESSES {
+                let Some((url, address)) = settings.pointer_mut(place).and_then(|it| Some((absolute(it)?, it))) else {
+                    continue;
+                };
+                let path = base_path.filter(|_| place == "/base_url").unwrap_or(&url[Position::BeforePath..]);
+                *address = format!("{proxy}{path}").into();
+            }
+            if settings["auth"]["type"] == "session" {
+                settings["auth"] = json!({"type": "bearer", "secret": SESSION_SECRET});
+            }
+            if settings["retry"].is_object() {
+                settings["retry"]["backoff_ms"] = 100.into();
+            }
+            remove(settings, &["tls", "proxy"]);
+            settings["allow_insecure_http"] = true.into();
+            settings["circuit_breaker"] = json!({"threshold": 1_000_000});
+            settings["headers"][MARKER] = scene.into();
+        });
+        let tool = &mut copy["tools"][0];
+        tool["id"] = scene.into();
+        if self.is_write() {
+            tool["request"]["map"]["headers"][MARKER] = format!("{scene}{WRITE}").into();
+            let behavior = &mut tool["behavior"];
+            remove(&mut behavior["confirmation"], &["auto_approve", "approvers", "ttl_ms", "review_within"]);
+            for name in ["verify", "poll"].into_iter().chain(self.has_look_up().then_some("reconcile")) {
+                if let Some(read) = behavior.get_mut(name).filter(|read| read.is_object()) {
+                    read["every"] = "100ms".into();
+                    remove(read, &["escalate_after"]);
+                }
+            }
+        }
+        copy
+    }
+}
+
+pub fn remove(object: &mut Value, names: &[&str]) {
+    object.as_object_mut().into_iter().for_each(|members| members.retain(|name, _| !names.contains(&name.as_str())));
+}
+
+/// The upstreams and the requests: all that can hold an address, a credential or a header.
+fn each_setting(definition: &mut Value, mut visit: impl FnMut(&mut Value)) {
+    fn members(value: Option<&mut Value>) -> impl Iterator<Item = &mut Value> {
+        value.and_then(Value::as_object_mut).into_iter().flat_map(|members| members.values_mut())
+    }
+    members(definition.get_mut("upstreams")).for_each(&mut visit);
+    for tool in definition["tools"].as_array_mut().into_iter().flatten() {
+        let mut visit_request =
+            |owner: &mut Value| owner.get_mut("request").filter(|it| it.is_object()).map(&mut visit);
+        visit_request(tool);
+        members(tool.get_mut("behavior")).for_each(|block| _ = visit_request(block));
+    }
+}
+
+/// A relative address gives nothing. It follows its `base_url`.
+fn absolute(address: &Value) -> Option<Url> {
+    Url::parse(address.as_str()?).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}
