@@ -16,7 +16,7 @@ use self::output::Output;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const DEFAULT_LOG: &str = "warn,writgate=info,sqlx=error";
+const DEFAULT_LOG: &str = "warn,writgate=info,sqlx=error,rmcp=error";
 
 /// A gateway that makes the writes of AI agents safe.
 #[derive(Parser)]

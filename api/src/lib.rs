@@ -4,6 +4,8 @@ mod admin;
 mod auth;
 mod confirmations;
 mod extract;
+mod functions;
+mod mcp;
 mod operations;
 mod problem;
 mod tools;
@@ -23,6 +25,7 @@ type Answer = Result<HttpResponse, Problem>;
 pub fn routes(config: &mut ServiceConfig) {
     config
         .service(at("/v1/tools/{id}/calls").route(post().to(tools::call)))
+        .service(at("/mcp").route(post().to(mcp::serve)))
         .service(at("/v1/tools").route(get().to(tools::list)))
         .service(at("/v1/tools/{id}").route(get().to(tools::show)))
         .service(at("/v1/operations").route(get().to(operations::list)))

@@ -32,17 +32,14 @@ impl ResponseError for Problem {
 
     fn error_response(&self) -> HttpResponse {
         let (refusal, status) = (&*self.0, self.status_code());
-        let action = refusal.code.next_action();
-        let retry_after = (action == Action::RetrySameKey)
-            .then(|| if refusal.code == Code::RateLimited { LOGIN_RETRY_AFTER_SECONDS } else { RETRY_AFTER_SECONDS });
+        let next = next_after(refusal);
         let mut response = HttpResponse::build(status);
-        if let Some(seconds) = retry_after {
-            response.insert_header((RETRY_AFTER, seconds));
+        if let Some(millis) = next.after_ms {
+            response.insert_header((RETRY_AFTER, millis / 1000));
         }
         if refusal.code == Code::AuthRequired {
             response.insert_header((WWW_AUTHENTICATE, "Bearer"));
         }
-        let next = Next { action, message: refusal.hint.clone(), after_ms: retry_after.map(|seconds| seconds * 1000) };
         response.content_type("application/problem+json").json(Body {
             title: status.canonical_reason(),
             status: status.as_u16(),
@@ -50,6 +47,13 @@ impl ResponseError for Problem {
             next,
         })
     }
+}
+
+pub(crate) fn next_after(refusal: &Refusal) -> Next {
+    let action = refusal.code.next_action();
+    let retry_after = (action == Action::RetrySameKey)
+        .then(|| if refusal.code == Code::RateLimited { LOGIN_RETRY_AFTER_SECONDS } else { RETRY_AFTER_SECONDS });
+    Next { action, message: refusal.hint.clone(), after_ms: retry_after.map(|seconds| seconds * 1000) }
 }
 
 impl fmt::Display for Problem {

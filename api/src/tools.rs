@@ -4,17 +4,27 @@ use actix_web::http::StatusCode;
 use actix_web::http::header::{ContentType, HeaderName, HeaderValue};
 use actix_web::web::{Data, Path};
 use actix_web::{HttpRequest, HttpResponse};
+use serde::Deserialize;
 use writgate_domain::call::MAX_BODY_BYTES;
 use writgate_domain::refusal::{Code, Refusal};
 use writgate_engine::access::{MayCall, MayRead};
 use writgate_engine::{CallRequest, Engine, Wait};
 
-use crate::extract::{Auth, Body, wait};
+use crate::extract::{Auth, Body, query, wait};
+use crate::functions::Format;
 use crate::{Answer, Items, ok};
 
-pub async fn list(engine: Data<Engine>, Auth(reader): Auth<MayRead>) -> Answer {
+pub async fn list(engine: Data<Engine>, Auth(reader): Auth<MayRead>, request: HttpRequest) -> Answer {
+    #[derive(Deserialize)]
+    struct Listing {
+        format: Option<Format>,
+    }
+    let Listing { format } = query(&request)?;
     let tools = engine.tools(&reader).await?;
-    ok(Items { items: tools.iter().map(|tool| tool.describe()).collect() })
+    match format {
+        Some(format) => ok(Items { items: format.definitions(&tools) }),
+        None => ok(Items { items: tools.iter().map(|tool| tool.describe()).collect() }),
+    }
 }
 
 pub async fn show(engine: Data<Engine>, Auth(reader): Auth<MayRead>, id: Path<String>) -> Answer {

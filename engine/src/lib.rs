@@ -31,6 +31,7 @@ pub use error::{Error, Result};
 pub use pipeline::{CallRequest, Claim, ClaimLimits, Decision, DueWork, Page, Reply, ResolveRequest, Wait};
 pub use secrets::MasterKey;
 pub use store::{COMMIT_STATEMENT, Filter, SESSION_SETTINGS, migrate};
+pub use upstream::list_mcp_tools;
 
 use self::access::Logins;
 use self::cache::Cache;

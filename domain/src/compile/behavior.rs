@@ -30,11 +30,15 @@ const DEFAULT_ESCALATE_AFTER: Duration = Duration::from_secs(15 * 60);
 pub fn check_effect(effect: Option<EffectKind>, is_hidden: bool, built: &Built, request: Field, hidden: Option<Field>) {
     let method = built.request.method;
     match (effect, hidden) {
-        (Some(EffectKind::ReadOnly), _) if !(method.is_safe() || (is_hidden && built.is_safe)) => request.report(
-            Code::ConfigEffectInvalid,
-            format!("a {method} request cannot be read-only"),
-            "Set `behavior.effect` to side-effect or destructive, with `confirmation: {required: true}`.",
-        ),
+        (Some(EffectKind::ReadOnly), _)
+            if !(method.is_safe() || built.request.is_mcp() || (is_hidden && built.is_safe)) =>
+        {
+            request.report(
+                Code::ConfigEffectInvalid,
+                format!("a {method} request cannot be read-only"),
+                "Set `behavior.effect` to side-effect or destructive, with `confirmation: {required: true}`.",
+            )
+        }
         (Some(EffectKind::SideEffect | EffectKind::Destructive), Some(hidden)) if is_hidden => {
             hidden.report(
                 Code::ConfigEffectInvalid,

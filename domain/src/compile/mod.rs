@@ -8,6 +8,7 @@ mod address;
 mod behavior;
 mod bulk;
 mod dependencies;
+mod mcp;
 mod policies;
 mod reads;
 mod request;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::Sources;
 use super::request::{self, Built, Owner};
 use super::response::{Judges, rules};
-use super::values::{self, Noted, Place, Values};
+use super::values::{self, Answerer, Noted, OF_MCP_RESULTS, Place, Values};
 use crate::document::{Field, Fields};
 use crate::refusal::Code;
 use crate::tool::{
@@ -68,8 +68,8 @@ impl Context<'_, '_> {
             .as_ref()
             .is_some_and(|id| !matches!(id, Template::Path(Variable::Args, _) | Template::Literal(_)));
         let expect = match (fields.get("expect"), self.write?.request.method) {
-            (Some(expect), _) => Expectation::When(self.values.expression(expect, &self.values.in_follow_up_answer())?),
-            (None, Method::Delete) => Expectation::Gone,
+            (Some(expect), _) => Expectation::When(self.values.expression(expect, &self.in_answer_to(read.as_ref()))?),
+            (None, Method::Delete) if !read.as_ref().is_some_and(|read| read.request().is_mcp()) => Expectation::Gone,
             (None, Method::Post) if returns_new_id => Expectation::Exists,
             (None, _) => {
                 let hint =
@@ -86,7 +86,7 @@ impl Context<'_, '_> {
         let take_notes = || [Noted::Reference, Noted::OwnItem].map(|noted| self.values.take_note_of(noted));
         take_notes();
         let read = self.read(fields, self.values.in_follow_up());
-        let proof = self.proof(fields);
+        let proof = self.proof(fields, self.in_answer_to(read.as_ref()));
         let [reads_reference, reads_own_item] = take_notes();
         if self.values.is_native_bulk() && !reads_own_item {
             let hint = "All items share one marker. Use `item` in the request, or the item's own values, such as args.lines[0].sku, in `match`.";
@@ -114,8 +114,13 @@ impl Context<'_, '_> {
         })
     }
 
-    fn proof(&self, fields: Fields) -> Option<Proof> {
-        let (answer, values) = (self.values.in_follow_up_answer(), self.values);
+    fn in_answer_to(&self, read: Option<&Read>) -> Place<'static> {
+        let is_mcp = read.is_some_and(|read| read.request().is_mcp());
+        self.values.in_follow_up_answer().and(if is_mcp { OF_MCP_RESULTS } else { &[] })
+    }
+
+    fn proof(&self, fields: Fields, answer: Place) -> Option<Proof> {
+        let values = self.values;
         if let Some(saved_when) = fields.get("saved_when") {
             for other in ["items_path", "match", "rules", "absence"] {
                 fields.either(&["saved_when", other]);
@@ -141,13 +146,22 @@ impl Context<'_, '_> {
 
     pub fn poll(&self, fields: Fields) -> Option<Poll> {
         let source = match fields.either(&["location_header", "request", "tool"]) {
+            Some(header) if header.name == "location_header" && self.values.answerer == Answerer::Mcp => header.reject(
+                Code::ConfigInvalid,
+                "an MCP tool's result has no address to poll",
+                "Name a read-only `tool` that reports on the work.",
+            ),
             Some(header) if header.name == "location_header" => {
                 header.text().map(|name| PollSource::LocationHeader(name.to_lowercase()))
             }
             _ => self.read(fields, self.values.in_follow_up()).map(PollSource::Read),
         };
+        let answer = self.in_answer_to(match &source {
+            Some(PollSource::Read(read)) => Some(read),
+            _ => None,
+        });
         Some(Poll {
-            rules: rules(fields.require("rules"), self.values, &self.values.in_follow_up_answer(), Judges::Read),
+            rules: rules(fields.require("rules"), self.values, &answer, Judges::Read),
             id_path: fields.read("id_path", values::path),
             every: every(fields, 1),
             escalate_after: fields.read("escalate_after", Field::duration).unwrap_or(Duration::from_secs(3600)),

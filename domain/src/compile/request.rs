@@ -78,7 +78,7 @@ pub fn compile(write: Option<&Built>, field: Field, owner: &Owner, values: &Valu
     Some(Built { is_safe: says_safe || request.method.is_safe(), request, settings })
 }
 
-fn connection(settings: &Settings, owner: &Owner) -> Connection {
+pub fn connection(settings: &Settings, owner: &Owner) -> Connection {
     Connection {
         auth: settings.auth.clone().unwrap_or_default(),
         headers: settings.headers.clone(),
@@ -88,6 +88,7 @@ fn connection(settings: &Settings, owner: &Owner) -> Connection {
         proxy: settings.proxy.clone(),
         breaker: settings.breaker.unwrap_or_default(),
         circuit: owner.circuit.clone(),
+        mcp: None,
     }
 }
 
@@ -125,7 +126,7 @@ fn path_parts(url: &Url, address: Field, block: Option<Field>, values: Vec<(Stri
     parts
 }
 
-fn check_credentials(request: &RequestTemplate, settings: &Settings, address: Field) {
+pub fn check_credentials(request: &RequestTemplate, settings: &Settings, address: Field) {
     let is_in_the_clear = match &request.connection.auth {
         Auth::None => false,
         Auth::OAuth2(client) if client.token_url.scheme() == "http" => true,

@@ -1,6 +1,6 @@
 //! Compiles the `response` block, and lists of rules wherever they stand.
 
-use super::values::{self, Place, Values};
+use super::values::{self, Answerer, Place, Values};
 use crate::document::Field;
 use crate::privacy::PrivateFields;
 use crate::refusal::Code;
@@ -48,7 +48,12 @@ fn rule(field: Field, values: &Values, place: &Place, judges: Judges) -> Option<
     let fields = field.fields(&["when", "outcome", "message_path", "conclusive", "retry_after"]);
     let when = fields.require("when").and_then(|field| {
         let when = values.expression(field, place)?;
-        if judges == Judges::Write && !when.accesses().iter().any(|access| access.variable == Variable::Status) {
+        let tells_the_shape = |variable| matches!(variable, Variable::Status | Variable::IsError | Variable::Text);
+        // Of an MCP server's answers, such a rule sees only the tool's results.
+        if judges == Judges::Write
+            && values.answerer != Answerer::Mcp
+            && !when.accesses().iter().any(|access| tells_the_shape(access.variable))
+        {
             field.warn("this rule does not test `status`", "On an answer of another shape it cannot be evaluated, and the outcome is unknown. Start it with `status == 200 &&`.");
         }
         Some(when)

@@ -6,7 +6,7 @@ use strum::{EnumString, VariantNames};
 use url::Url;
 
 use super::tool::DEFAULT_RETRY;
-use super::values::{self, Values};
+use super::values::{self, Answerer, Values};
 use super::{Server, address, response};
 use crate::document::{Field, Fields};
 use crate::json::scalar_text;
@@ -45,6 +45,7 @@ const RESERVED_HEADERS: &[&str] = &[
     "transfer-encoding",
     "upgrade",
 ];
+const HTTP_KEY_PLACES: &[&str] = &["header", "query", "body"];
 const DEFAULT_KEY_WINDOW: Duration = Duration::from_secs(5 * 60);
 const MAX_TIMEOUT_MS: u64 = 3_600_000;
 const MAX_RESPONSE_BYTES: u64 = 64 << 20;
@@ -75,12 +76,17 @@ impl Settings {
     }
 
     pub fn of_upstream(upstream: Field, server: Option<&Server>) -> Self {
-        Self::read(upstream.fields(KEYS), server)
+        let any_tool = Values::new(None, true, false, None).answered_by(Answerer::Either);
+        Self::read_with(upstream.fields(KEYS), server, HTTP_KEY_PLACES, &any_tool)
     }
 
     pub fn read(fields: Fields, server: Option<&Server>) -> Self {
+        Self::read_with(fields, server, HTTP_KEY_PLACES, &Values::new(None, true, false, None))
+    }
+
+    /// `key_places` are the ways in which `idempotency` may say where the key goes.
+    pub fn read_with(fields: Fields, server: Option<&Server>, key_places: &[&str], values: &Values) -> Self {
         let base_url = fields.read("base_url", |url| address::base(url, server));
-        let any_tool = Values::new(None, true, false, None);
         Self {
             is_unreadable: base_url.is_none() && fields.get("base_url").is_some(),
             base_url,
@@ -91,7 +97,7 @@ impl Settings {
                 client_cert_secret: tls.read("client_cert_secret", |name| secret(name, server)),
             }),
             proxy: fields.read("proxy", |url| address::proxy(url, server)),
-            rules: response::rules(fields.get("rules"), &any_tool, &any_tool.in_answer(), response::Judges::Write),
+            rules: response::rules(fields.get("rules"), values, &values.in_answer(), response::Judges::Write),
             breaker: fields.get("circuit_breaker").map(breaker),
             encoding: fields.read("encoding", Field::one_of),
             allow_insecure_http: fields.read("allow_insecure_http", Field::flag),
@@ -99,7 +105,7 @@ impl Settings {
             max_response_bytes: fields
                 .read("max_response_bytes", |it| it.count(1..=MAX_RESPONSE_BYTES))
                 .map(|bytes| bytes as usize),
-            idempotency: fields.read("idempotency", upstream_key),
+            idempotency: fields.read("idempotency", |field| upstream_key(field, key_places)),
             retry: fields.get("retry").map(retry),
         }
     }
@@ -272,8 +278,9 @@ fn fixed_header(field: Field) -> Option<(String, String)> {
     Some((header_name(field, field.name)?, value?.into()))
 }
 
-fn upstream_key(field: Field) -> Option<UpstreamKey> {
-    let fields = field.fields(&["header", "query", "body", "source", "window"]);
+fn upstream_key(field: Field, places: &[&str]) -> Option<UpstreamKey> {
+    let known = [places, &["source", "window"]].concat();
+    let fields = field.fields(&known);
     if let Some(source) = fields.get("source").filter(|source| source.scalar().is_none_or(|word| word != "generated")) {
         source.report(
             Code::ConfigInvalid,
@@ -282,10 +289,10 @@ fn upstream_key(field: Field) -> Option<UpstreamKey> {
         );
     }
     let window = fields.read("window", Field::duration).unwrap_or(DEFAULT_KEY_WINDOW);
-    let place = (fields.either(&["header", "query", "body"])).or_else(|| {
+    let place = fields.either(places).or_else(|| {
         field.reject(
             Code::ConfigInvalid,
-            "`idempotency` needs `header`, `query` or `body`",
+            format!("`idempotency` needs `{}`", places.join("` or `")),
             "Say where the upstream takes its key.",
         )
     })?;
@@ -298,7 +305,7 @@ fn upstream_key(field: Field) -> Option<UpstreamKey> {
             _ => {
                 return place.reject(
                     Code::ConfigInvalid,
-                    "`body` must name one field",
+                    format!("`{}` must name one field", place.name),
                     "Write a name, or a path such as $.variables.key.",
                 );
             }

@@ -1,24 +1,31 @@
 //! Compiles one tool.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use super::request::{self, Owner};
 use super::settings::Settings;
-use super::values::{Noted, Values};
-use super::{Sources, behavior, bulk, dependencies, reads, response, schema};
+use super::values::{Answerer, Noted, Values};
+use super::{Sources, behavior, bulk, dependencies, mcp, reads, response, schema};
 use crate::document::{Field, nearest};
 use crate::refusal::Code;
-use crate::tool::{EffectKind, Read, Retry, Tool};
+use crate::tool::{EffectKind, OWN_PREFIX, Read, Retry, Tool};
 use crate::value::Variable;
 
 pub const KEYS: &[&str] =
-    &["id", "upstream", "hidden", "tool", "depends_on", "vars", "request", "response", "behavior"];
+    &["id", "upstream", "hidden", "tool", "depends_on", "vars", "request", "mcp", "response", "behavior"];
 pub const DEFAULT_RETRY: Retry = Retry { attempts: 12, backoff: Duration::from_millis(200) };
 
 /// Goes on past each fault. What it returns is of use only if none was reported.
 pub fn compile(field: Field, sources: &Sources, with_reads: bool) -> Option<Tool> {
     let fields = field.fields(KEYS);
     let id = fields.read("id", Field::text).unwrap_or_default();
+    if let Some(field) = fields.get("id").filter(|_| id.starts_with(OWN_PREFIX)) {
+        let message = format!("ids that start with `{OWN_PREFIX}` are kept for the built-in tools");
+        field.report(Code::ConfigInvalid, message, "Choose another id.");
+    }
+    let sends = fields.either(&["request", "mcp"]).or_else(|| fields.require("request"));
+    let is_mcp = sends.is_some_and(|block| block.name == "mcp");
     let is_hidden = fields.read("hidden", Field::flag).unwrap_or(false);
 
     let about = fields.require("tool").map(|about| about.fields(&["title", "description", "input_schema"]));
@@ -27,11 +34,19 @@ pub fn compile(field: Field, sources: &Sources, with_reads: bool) -> Option<Tool
     let schema = about.and_then(|about| about.require("input_schema")).and_then(schema::compile);
 
     let behavior_fields = fields.get("behavior").map(|behavior| behavior.fields(behavior::KEYS));
-    let effect =
-        behavior_fields.and_then(|behavior| behavior.get("effect")).map_or(Some(EffectKind::ReadOnly), Field::one_of);
+    let effect = match (behavior_fields.and_then(|behavior| behavior.get("effect")), sends) {
+        (Some(effect), _) => effect.one_of(),
+        (None, Some(block)) if is_mcp => block.reject(
+            Code::ConfigEffectInvalid,
+            "an `mcp` tool must declare its effect",
+            "Set `behavior.effect` to read-only, side-effect or destructive.",
+        ),
+        (None, _) => Some(EffectKind::ReadOnly),
+    };
     let has_target = behavior_fields.is_some_and(|behavior| behavior.get("target").is_some());
     let values =
-        Values::new(schema.as_ref(), effect != Some(EffectKind::ReadOnly), has_target, bulk::mode(behavior_fields));
+        Values::new(schema.as_ref(), effect != Some(EffectKind::ReadOnly), has_target, bulk::mode(behavior_fields))
+            .answered_by(if is_mcp { Answerer::Mcp } else { Answerer::Http });
 
     let dependencies = dependencies::compile(fields.get("depends_on"), sources, &values);
     if let Some(depends_on) = fields.get("depends_on").filter(|_| bulk::mode(behavior_fields).is_some()) {
@@ -51,12 +66,13 @@ pub fn compile(field: Field, sources: &Sources, with_reads: bool) -> Option<Tool
     let circuit =
         fields.read("upstream", Field::text).map_or_else(|| format!("tool {id}"), |name| format!("upstream {name}"));
     let owner = Owner { inherited: upstream.unwrap_or_default(), circuit, server: sources.server };
-    let built = fields
-        .require("request")
-        .and_then(|request| request::compile(None, request, &owner, &values, values.in_request()));
+    let built = sends.and_then(|block| match is_mcp {
+        true => mcp::compile(block, &owner, &values, schema.as_ref()),
+        false => request::compile(None, block, &owner, &values, values.in_request()),
+    });
     let sends_reference = values.take_note_of(Noted::Reference);
 
-    if let Some((built, request)) = built.as_ref().zip(fields.get("request")) {
+    if let Some((built, request)) = built.as_ref().zip(sends) {
         behavior::check_effect(effect, is_hidden, built, request, fields.get("hidden"));
     }
     let mut response = response::compile(fields.get("response"), &values);
@@ -122,5 +138,6 @@ pub fn compile(field: Field, sources: &Sources, with_reads: bool) -> Option<Tool
         behavior,
         secrets,
         reads_response,
+        function: OnceLock::new(),
     })
 }

@@ -16,6 +16,17 @@ const KNOWN_BEFORE_SENDING: &[&str] = &["id", "reference", "reference_digits", "
 const KNOWN_AFTER_SENDING: &[&str] =
     &["id", "reference", "reference_digits", "upstream_key", "first_sent_at", "record_id"];
 
+/// What conditions see of an MCP tool's result, beside its `body`.
+pub const OF_MCP_RESULTS: &[Variable] = &[IsError, Text];
+
+/// Whose answers a tool's rules judge. An upstream's rules serve tools of either kind.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Answerer {
+    Http,
+    Mcp,
+    Either,
+}
+
 /// Where in a tool a value stands.
 #[derive(Clone)]
 pub struct Place<'a> {
@@ -46,6 +57,7 @@ pub struct Values<'a> {
     is_write: bool,
     has_target: bool,
     bulk: Option<Mode>,
+    pub answerer: Answerer,
     noted: [Cell<bool>; 3],
     /// The dependencies, selection facts and vars that have been declared so far.
     declared: RefCell<Vec<(Variable, String)>>,
@@ -62,7 +74,19 @@ pub enum Noted {
 
 impl<'a> Values<'a> {
     pub fn new(schema: Option<&'a InputSchema>, is_write: bool, has_target: bool, bulk: Option<Mode>) -> Self {
-        Self { schema, is_write, has_target, bulk, noted: Default::default(), declared: RefCell::default() }
+        Self {
+            schema,
+            is_write,
+            has_target,
+            bulk,
+            answerer: Answerer::Http,
+            noted: Default::default(),
+            declared: RefCell::default(),
+        }
+    }
+
+    pub fn answered_by(self, answerer: Answerer) -> Self {
+        Self { answerer, ..self }
     }
 
     /// Whether a value has read this since it was last asked.
@@ -110,7 +134,9 @@ impl<'a> Values<'a> {
     }
 
     pub fn in_answer(&self) -> Place<'static> {
-        Place { may_generate: false, is_after_sending: true, ..self.in_request() }.and(&[Status, Headers, Body])
+        Place { may_generate: false, is_after_sending: true, ..self.in_request() }
+            .and(&[Status, Headers, Body])
+            .and(if self.answerer == Answerer::Http { &[] } else { OF_MCP_RESULTS })
     }
 
     pub fn in_follow_up(&self) -> Place<'static> {

@@ -5,6 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use serde_json::{Map, Value, json};
 
 use super::Record;
+use super::mcp::McpAnswer;
 use crate::json::{Json, parse_answer, scalar_text, without_bom};
 use crate::operation::Operation;
 use crate::privacy::Redactor;
@@ -22,6 +23,7 @@ pub struct Answer {
     headers: Value,
     /// JSON if it can be read as that; otherwise its text, or null if there is none.
     pub body: Value,
+    pub(super) mcp: Option<McpAnswer>,
     received_at: Timestamp,
     redactor: Redactor,
     /// For private values that went into the request, and may come back under another name.
@@ -53,14 +55,45 @@ impl Answer {
             status_value: status.into(),
             headers: joined.into(),
             body,
+            mcp: None,
             received_at,
             redactor,
             private_inputs: Redactor::default(),
         }
     }
 
+    /// The same answer, read as an MCP server's to the call of this id.
+    pub fn of_mcp_call(mut self, request_id: u32) -> Self {
+        self.mcp = Some(McpAnswer::read(self.status, &mut self.body, request_id));
+        self
+    }
+
     pub fn is_success(&self) -> bool {
-        (200..300).contains(&self.status)
+        (200..300).contains(&self.status) && self.mcp.as_ref().is_none_or(|mcp| mcp.is_result() && !mcp.is_error())
+    }
+
+    /// What it says, for an answer that is no tool's.
+    pub fn in_brief(&self) -> String {
+        self.quoting(&self.redactor.value(self.body.clone()))
+    }
+
+    fn quoting(&self, said: &Value) -> String {
+        let opening = self.opening();
+        match said {
+            Value::Null => format!("{opening}."),
+            Value::String(text) => format!("{opening}: {}", shorten(text.trim(), MAX_MESSAGE_CHARACTERS)),
+            other => format!("{opening}: {}", shorten(&other.to_string(), MAX_MESSAGE_CHARACTERS)),
+        }
+    }
+
+    fn opening(&self) -> String {
+        match &self.mcp {
+            Some(mcp) if mcp.is_error() => "The MCP tool reported an error".into(),
+            Some(McpAnswer::Result { .. }) => "The MCP tool answered".into(),
+            Some(McpAnswer::Refused) => "The MCP server refused the call".into(),
+            Some(McpAnswer::NoResult) if self.status < 300 => "The MCP server gave no result".into(),
+            _ => format!("The upstream answered {}", self.status),
+        }
     }
 
     pub fn is_gone(&self) -> bool {
@@ -108,6 +141,12 @@ impl Answer {
     }
 
     pub(super) fn within<'a>(&'a self, scope: Scope<'a>) -> Scope<'a> {
+        let scope = match &self.mcp {
+            Some(McpAnswer::Result { is_error, text }) => {
+                scope.with(Variable::IsError, is_error).with(Variable::Text, text)
+            }
+            _ => scope,
+        };
         scope
             .with(Variable::Status, &self.status_value)
             .with(Variable::Headers, &self.headers)
@@ -167,17 +206,14 @@ impl Answer {
     pub(super) fn message(&self, tool: &Tool, rule: Option<&Rule>, source: &Value) -> String {
         let source = self.for_agents(tool, source);
         let picked = rule.and_then(|rule| rule.message_path.as_ref()?.pick(&source));
-        let words = match picked.as_deref().unwrap_or(&source) {
-            Value::Null => return format!("The upstream answered {}.", self.status),
+        match picked.as_deref().unwrap_or(&source) {
             Value::String(text)
                 if tool.response.private_fields.0.iter().any(|name| picked.is_none() && text.contains(name)) =>
             {
-                return format!("The upstream answered {} with text that names a private field.", self.status);
+                format!("{} with text that names a private field.", self.opening())
             }
-            Value::String(text) => text.clone(),
-            other => other.to_string(),
-        };
-        format!("The upstream answered {}: {}", self.status, shorten(words.trim(), MAX_MESSAGE_CHARACTERS))
+            said => self.quoting(said),
+        }
     }
 
     pub(super) fn cannot_evaluate(&self, tool: &Tool, what: &str, error: &EvalError, source: &Value) -> String {
@@ -206,6 +242,9 @@ pub(super) fn shows_an_error(body: &Value) -> bool {
 }
 
 /// The first rule that holds. One that cannot be evaluated stops the search: it might have held.
-pub(super) fn first_rule<'r>(rules: &'r [Rule], scope: &Scope) -> Result<Option<&'r Rule>, EvalError> {
-    rules.iter().find_map(|rule| rule.when.holds(scope).map(|holds| holds.then_some(rule)).transpose()).transpose()
+pub(super) fn first_rule<'r>(
+    rules: impl IntoIterator<Item = &'r Rule>,
+    scope: &Scope,
+) -> Result<Option<&'r Rule>, EvalError> {
+    rules.into_iter().find_map(|rule| rule.when.holds(scope).map(|holds| holds.then_some(rule)).transpose()).transpose()
 }

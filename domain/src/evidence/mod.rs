@@ -4,6 +4,7 @@
 //! secrets and private fields removed.
 
 mod answer;
+mod mcp;
 mod options;
 mod reads;
 mod write;

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::answer::first_rule;
+use super::mcp::McpAnswer;
 use super::options::offered;
 use super::write::declared_id;
 use super::{Answer, Exchange, Finding, Purpose, Record, TargetRecord};
@@ -21,7 +22,13 @@ pub fn judge_read(purpose: Purpose, operation: &Operation, tool: &Tool, exchange
     let facts = Facts::of(operation, tool);
     let judge = Judge { tool, answer, scope: answer.within(facts.scope()), known_id: operation.record_id() };
     let behavior = &tool.behavior;
+    // An MCP server's 404 is about its session or address, so no condition may take it for a missing record.
+    let has_no_result = answer.mcp.as_ref().is_some_and(|mcp| !mcp.is_result());
     let finding = match purpose {
+        Purpose::Result | Purpose::Dependency | Purpose::Target if has_no_result && judge.is_refusal() => {
+            Some(Finding::Failed { reason: judge.message(), is_conclusive: true })
+        }
+        _ if has_no_result => None,
         Purpose::Result => Some(judge.read_only(tool).unwrap_or_else(|| {
             Finding::Saved(answer.record(tool, declared_id(tool, answer, &judge.scope), &answer.body))
         })),
@@ -62,7 +69,9 @@ impl Judge<'_> {
     }
 
     fn is_refusal(&self) -> bool {
-        (400..500).contains(&self.answer.status) && !matches!(self.answer.status, 408 | 425 | 429)
+        let Answer { status, mcp, .. } = self.answer;
+        mcp.as_ref().is_some_and(|mcp| mcp.is_error() || matches!(mcp, McpAnswer::Refused))
+            || ((400..500).contains(status) && !matches!(status, 408 | 425 | 429))
     }
 
     fn target(&self, target: &Target) -> Finding {

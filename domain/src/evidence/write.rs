@@ -4,6 +4,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::answer::{first_rule, shows_an_error};
+use super::mcp::McpAnswer;
 use super::{Answer, Exchange, Leads, Record, Verdict};
 use crate::operation::{Facts, Operation};
 use crate::tool::{BulkMode, PollSource, Rule, RuleOutcome, Tool};
@@ -26,7 +27,8 @@ pub fn judge_write(operation: &Operation, tool: &Tool, exchange: Exchange) -> Ve
     let scope = answer.within(facts.as_ref().map(Facts::scope).unwrap_or_default());
     let unknown = |reason| Verdict::Unknown { reason, after: answer.retry_after() };
 
-    let rule = match first_rule(&tool.response.rules, &scope) {
+    let applies = |rule: &&Rule| answer.mcp.as_ref().is_none_or(|mcp| mcp.is_judged_by(answer.status, rule));
+    let rule = match first_rule(tool.response.rules.iter().filter(applies), &scope) {
         Ok(rule) => rule,
         Err(error) => return unknown(answer.cannot_evaluate(tool, "A rule", &error, &answer.body)),
     };
@@ -118,6 +120,8 @@ fn judge_item(tool: &Tool, rules: &[Rule], answer: &Answer, scope: Scope, result
 fn outcome(rule: Option<&Rule>, answer: &Answer) -> RuleOutcome {
     match (rule, answer.status) {
         (Some(rule), _) => rule.outcome,
+        (None, _) if matches!(answer.mcp, Some(McpAnswer::Refused)) => RuleOutcome::Failed,
+        (None, 200..300) if !answer.is_success() => RuleOutcome::Unknown,
         (None, 200) if answer.hides_an_error() => RuleOutcome::Unknown,
         (None, 200 | 201 | 204) => RuleOutcome::Saved,
         (None, 202) => RuleOutcome::Pending,

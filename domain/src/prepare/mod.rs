@@ -1,6 +1,7 @@
 //! Turns a tool's templates into the exact request that is approved, sent and resent.
 
 mod body;
+mod mcp;
 
 use std::borrow::Cow;
 
@@ -58,6 +59,9 @@ impl RequestTemplate {
             Some((KeyPlace::Query(name), key)) => drop(url.query_pairs_mut().append_pair(name, key)),
             Some((KeyPlace::Body(names), key)) => place_in(body.get_or_insert_default().to_mut(), names, key.into())?,
             None => {}
+        }
+        if let Some(tool) = &self.connection.mcp {
+            headers.extend(mcp::headers(tool, body.as_deref())?);
         }
         if url.as_str().len() > MAX_URL_BYTES {
             return Err(PrepareError(format!("the address is longer than {MAX_URL_BYTES} bytes")));

@@ -31,7 +31,7 @@ impl Tool {
         }
     }
 
-    fn guarantees(&self) -> Vec<String> {
+    pub(super) fn guarantees(&self) -> Vec<String> {
         if !self.is_write() {
             return vec!["This tool only reads. It needs no idempotency key, and is safe to call again.".into()];
         }

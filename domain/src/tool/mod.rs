@@ -3,22 +3,25 @@
 mod behavior;
 mod bulk;
 mod dependency;
+mod function;
 mod guarantees;
 mod request;
 mod schema;
 
 use std::collections::BTreeSet;
+use std::sync::OnceLock;
 use std::time::Duration;
 
 pub use behavior::*;
 pub use bulk::*;
 pub use dependency::*;
+pub use function::{Function, FunctionCall, OWN_PREFIX, read_arguments};
 pub use guarantees::Description;
 pub use request::*;
 pub use schema::{InputSchema, schema_keywords, subschemas};
 
 use crate::privacy::PrivateFields;
-use crate::value::{Expression, Path, Template};
+use crate::value::{Expression, Path, Template, Variable};
 
 #[derive(Debug)]
 pub struct Tool {
@@ -40,6 +43,7 @@ pub struct Tool {
     pub secrets: BTreeSet<String>,
     /// Whether a read uses the write's answer, which must then be stored.
     pub reads_response: bool,
+    pub(crate) function: OnceLock<Function>,
 }
 
 impl Tool {
@@ -94,6 +98,12 @@ pub struct Rule {
     pub retry_after: Option<Template>,
     /// The answer speaks for earlier attempts too.
     pub is_conclusive: bool,
+}
+
+impl Rule {
+    pub fn reads(&self, variable: Variable) -> bool {
+        self.when.accesses().iter().any(|access| access.variable == variable)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::VariantNames)]

@@ -49,6 +49,12 @@ pub struct RequestTemplate {
     pub connection: Arc<Connection>,
 }
 
+impl RequestTemplate {
+    pub fn is_mcp(&self) -> bool {
+        self.connection.mcp.is_some()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum PathPart {
     Fixed(String),
@@ -68,6 +74,15 @@ pub struct Connection {
     pub breaker: CircuitBreaker,
     /// The upstream's name, or the tool's if it has none. Each has one circuit breaker.
     pub circuit: String,
+    /// Set if the request is the call of an MCP tool, and its body the call's `params`.
+    pub mcp: Option<McpTool>,
+}
+
+#[derive(Clone, Debug)]
+pub struct McpTool {
+    pub name: String,
+    /// Each header, and the names that lead to its argument.
+    pub repeated_in_headers: Vec<(String, Vec<String>)>,
 }
 
 impl Connection {

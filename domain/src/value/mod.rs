@@ -34,6 +34,8 @@ pub enum Variable {
     Status,
     Headers,
     Body,
+    IsError,
+    Text,
     Response,
 }
 

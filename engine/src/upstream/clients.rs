@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::{Certificate, Client, Identity, Proxy};
+use reqwest::{Certificate, Client, ClientBuilder, Identity, Proxy};
 use url::Url;
 use writgate_domain::egress::EgressFilter;
 use writgate_domain::id::TenantId;
 
+use super::wire::root_cause;
 use super::{NotSent, Route};
 
 /// A failure to connect is known to be one only if it comes before the request's own deadline. The
@@ -64,15 +65,8 @@ impl Clients {
         Ok(client)
     }
 
-    #[expect(clippy::disallowed_methods, reason = "this is the one place that builds a client")]
     fn build(&self, needs: &Needs, route: Route) -> Result<Client, NotSent> {
-        let mut builder = Client::builder()
-            .retry(reqwest::retry::never())
-            .redirect(reqwest::redirect::Policy::none())
-            .no_proxy()
-            .connect_timeout(needs.connect_limit)
-            .pool_idle_timeout(IDLE_LIMIT)
-            .user_agent(concat!("writgate/", env!("CARGO_PKG_VERSION")));
+        let mut builder = plain_client().connect_timeout(needs.connect_limit);
         builder = match &needs.proxy {
             // Only the proxy's own name is resolved here, and the operator has chosen it.
             Some(url) => builder
@@ -93,10 +87,18 @@ impl Clients {
                 NotSent::for_good(format!("The secret {name} is not a certificate and its private key in PEM form."))
             })?);
         }
-        builder
-            .build()
-            .map_err(|error| NotSent::for_good(format!("TLS cannot be set up: {}.", super::root_cause(&error))))
+        builder.build().map_err(|error| NotSent::for_good(format!("TLS cannot be set up: {}.", root_cause(&error))))
     }
+}
+
+#[expect(clippy::disallowed_methods, reason = "this is the one place that builds a client")]
+pub(super) fn plain_client() -> ClientBuilder {
+    Client::builder()
+        .retry(reqwest::retry::never())
+        .redirect(reqwest::redirect::Policy::none())
+        .no_proxy()
+        .pool_idle_timeout(IDLE_LIMIT)
+        .user_agent(concat!("writgate/", env!("CARGO_PKG_VERSION")))
 }
 
 /// The addresses that are judged are the ones connected to, so a name cannot change in between.

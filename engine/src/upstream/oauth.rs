@@ -175,7 +175,8 @@ impl Outbound {
                 .into(),
             body: form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish().into(),
         };
-        let connection = Connection { timeout: TOKEN_TIMEOUT, max_response_bytes: 1 << 20, ..route.connection.clone() };
+        let connection =
+            Connection { timeout: TOKEN_TIMEOUT, max_response_bytes: 1 << 20, mcp: None, ..route.connection.clone() };
         let failed = |reason: &str| format!("No access token could be had, so nothing was sent. {reason}");
         let answer =
             match self.send(Route { connection: &connection, start_by: None, ..route }, &request, credential).await {

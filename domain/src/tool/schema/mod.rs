@@ -1,5 +1,6 @@
 //! A tool's input schema: what it declares, its defaults, and the check of a call against it.
 
+mod for_models;
 mod keywords;
 mod shape;
 
@@ -19,6 +20,8 @@ use crate::value::Path;
 const MAX_VIOLATIONS: usize = 20;
 /// Where alternatives refer to themselves, the cost of explaining a violation doubles at each level.
 const MAX_EXPLAINED_DEPTH: usize = 10;
+/// The keywords under which the root declares inputs.
+const DECLARING: &[&str] = &["allOf", "anyOf", "oneOf", "then", "else"];
 const OPENINGS: [&str; 2] = ["additionalProperties", "unevaluatedProperties"];
 
 #[derive(Debug)]
@@ -92,6 +95,15 @@ impl InputSchema {
 
     pub fn declared(&self) -> Option<&BTreeSet<String>> {
         self.declared.as_ref()
+    }
+
+    /// Whether the schema names this top-level input.
+    pub fn has_input(&self, name: &str) -> bool {
+        let is_in = |branch: &&Value| branch["properties"].get(name).is_some();
+        match &self.declared {
+            Some(declared) => declared.contains(name),
+            None => branches(&self.document, &self.document, DECLARING).iter().any(is_in),
+        }
     }
 
     pub fn with_defaults<'a>(&self, arguments: &'a Value) -> Cow<'a, Value> {
@@ -171,7 +183,7 @@ impl InputSchema {
 
 /// Returns the inputs that the root declares, or nothing if it lets others in too.
 fn close_root(document: &mut Value) -> Result<Option<BTreeSet<String>>, &'static str> {
-    let declaring = branches(document, document, &["allOf", "anyOf", "oneOf", "then", "else"]);
+    let declaring = branches(document, document, DECLARING);
     let names = BTreeSet::from_iter(
         declaring.iter().filter_map(|branch| branch.get("properties")?.as_object()).flat_map(|it| it.keys().cloned()),
     );
