@@ -19,6 +19,7 @@ is_present() {
     redis) has redis-server || has valkey-server ;;
     browser) has chromedriver && { has chromium || has chromium-browser || has google-chrome || [ -d "/Applications/Google Chrome.app" ]; } ;;
     node) has node && has npm ;;
+    python) python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null ;;
     *) has "$1" ;;
   esac
 }
@@ -30,6 +31,7 @@ apt_packages() {
     redis) echo redis-server ;;
     browser) echo chromium chromium-driver fonts-liberation ;;
     node) echo nodejs npm ;;
+    python) echo python3 python3-venv ;;
     *) echo "$1" ;;
   esac
 }
@@ -72,4 +74,14 @@ install_missing() {
 # Installs the npm packages of a folder, unless they are already as its lock file says.
 install_node_packages() {
   [ "$1/node_modules/.package-lock.json" -nt "$1/package-lock.json" ] || (cd "$1" && npm ci --ignore-scripts --no-audit --no-fund >&2)
+}
+
+# Installs the Python packages of the tests into .venv, unless they are already as their lists say.
+install_python_packages() {
+  local wanted
+  wanted=$(cat tests/sdks/requirements.txt examples/agent/requirements.txt)
+  [ "$wanted" = "$(cat .venv/installed 2>/dev/null)" ] && return
+  python3 -m venv --clear .venv
+  .venv/bin/pip install --quiet --disable-pip-version-check --requirement tests/sdks/requirements.txt >&2
+  echo "$wanted" >.venv/installed
 }

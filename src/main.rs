@@ -62,6 +62,9 @@ enum Command {
     /// Follow, steer and settle operations
     #[command(subcommand, after_help = CLIENT_HELP)]
     Op(commands::op::Command),
+    /// Serve a gateway's tools over MCP on standard input and output
+    #[command(after_help = "WRITGATE_URL names the gateway, and WRITGATE_KEY is an agent's key or token.")]
+    Mcp,
     /// Sign in as a member, and save the token for the other commands
     Login(commands::login::Arguments),
     /// End the saved sign-in
@@ -100,6 +103,7 @@ async fn main() -> ExitCode {
         Command::Tools(command) => commands::tools::run(command, &output).await,
         Command::Call(arguments) => commands::call::run(arguments, &output).await,
         Command::Op(command) => commands::op::run(command, &output).await,
+        Command::Mcp => commands::mcp::run().await,
         Command::Login(arguments) => commands::login::run(arguments, &output).await,
         Command::Logout => commands::login::logout(&output).await,
         Command::Secret(command) => commands::access::secret(command, &output).await,

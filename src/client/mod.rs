@@ -137,6 +137,7 @@ impl Client {
         let refused = |refusal| Miss::Refused { status: status.as_u16(), refusal: Box::new(refusal), retry_after };
         match (status.as_u16(), Failure::of_refusal(&body)) {
             (200..300 | 424, _) if body.is_object() => Ok(body),
+            (200 | 400 | 404, _) if body["jsonrpc"].is_string() => Ok(body),
             (_, Some(refusal)) => Err(refused(refusal)),
             // Something in front of the gateway, which may have passed the request on.
             (200..300 | 408 | 499.., None) => Err(Miss::Lost(format!("something else answered {status}"))),

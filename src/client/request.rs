@@ -73,6 +73,14 @@ impl Request {
         self.body("application/json", body.to_string())
     }
 
+    /// A value that a header cannot hold is left out, and the gateway says what it lacks.
+    pub fn header(mut self, name: &'static str, value: Option<&str>) -> Self {
+        if let Some(value) = value.and_then(|value| HeaderValue::try_from(value).ok()) {
+            self.headers.insert(name, value);
+        }
+        self
+    }
+
     pub fn query(mut self, name: &'static str, value: Option<impl ToString>) -> Self {
         self.query.extend(value.map(|value| (name, value.to_string())));
         self

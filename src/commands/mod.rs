@@ -5,6 +5,7 @@ pub mod call;
 pub mod demo;
 pub mod dev;
 pub mod login;
+pub mod mcp;
 pub mod migrate;
 pub mod op;
 pub mod org;

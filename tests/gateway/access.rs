@@ -5,6 +5,7 @@ use crate::support::*;
 /// Each route that needs a credential, and who may use it.
 const ROUTES: &[(&str, &str, &str)] = &[
     ("POST", "/v1/tools/{id}/calls", "agent token"),
+    ("POST", "/mcp", "agent token"),
     ("GET", "/v1/tools", "agent token admin viewer reviewer owner"),
     ("GET", "/v1/tools/{id}", "agent token admin viewer reviewer owner"),
     ("GET", "/v1/operations", "agent token admin viewer reviewer owner"),

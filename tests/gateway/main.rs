@@ -21,6 +21,7 @@ mod doubt;
 mod faults;
 mod hosts;
 mod ledger;
+mod mcp;
 mod policies;
 mod reads;
 mod support;

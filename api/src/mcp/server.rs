@@ -5,10 +5,11 @@ use std::sync::Arc;
 use actix_web::web::Bytes;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, JsonObject, ListToolsResult, PaginatedRequestParams,
-    ServerCapabilities, ServerConfig,
+    ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::json;
 use writgate_domain::json::Json;
 use writgate_domain::refusal::{Code, Refusal};
 use writgate_domain::tool::{FunctionCall, Tool};
@@ -34,10 +35,30 @@ pub struct Server {
 }
 
 impl ServerHandler for Server {
+    /// There are only tools. The rest is answered with nothing, not an error, since some clients ask regardless.
+    #[expect(deprecated, reason = "logging is current in the revisions with a handshake")]
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        let capabilities = ServerCapabilities::builder().enable_completions().enable_prompts().enable_resources();
+        ServerConfig::new(capabilities.enable_logging().enable_tools().build())
             .with_server_info(Implementation::new("writgate", env!("CARGO_PKG_VERSION")))
             .with_instructions(INSTRUCTIONS)
+    }
+
+    #[expect(deprecated, reason = "logging is current in the revisions with a handshake")]
+    async fn set_level(
+        &self,
+        _: rmcp::model::SetLevelRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<(), ErrorData> {
+        Ok(())
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        Err(ErrorData::resource_not_found("There are no resources.", Some(json!({"uri": request.uri}))))
     }
 
     async fn list_tools(

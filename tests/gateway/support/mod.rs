@@ -1,6 +1,7 @@
 //! The test app: a gateway with its servers, an organisation on it, and an upstream that misbehaves on request.
 
 mod cli;
+mod mcp;
 mod org;
 mod shop;
 mod stack;
@@ -10,6 +11,7 @@ mod wire;
 use std::time::{Duration, Instant};
 
 pub use cli::writgate;
+pub use mcp::{HANDSHAKE, STATELESS, rpc};
 pub use org::{Answer, Org, PASSWORD};
 pub use serde_json::{Value, json};
 pub use shop::{Shop, Way, look_up, order, reviewed, with_key};
