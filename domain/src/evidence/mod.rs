@@ -22,6 +22,7 @@ use crate::fingerprint::Digest;
 use crate::json::Json;
 
 /// Each send ends in one of these ways.
+#[expect(clippy::large_enum_variant, reason = "nearly every send is answered, so a box would only add work")]
 pub enum Exchange {
     /// Nothing reached the upstream. If it `is_final`, trying again would not help.
     NotSent {

@@ -73,10 +73,13 @@ impl Books {
         let name = message["params"]["name"].as_str().or(message["method"].as_str()).unwrap_or_default();
         let session = request.headers.get("mcp-session-id");
         if !self.takes(&request, &message) {
-            return Some(Reply::new(
-                400,
-                json!({"jsonrpc": "2.0", "id": null, "error": {"code": -32600, "message": "Bad Request"}}),
-            ));
+            let error = match self.kind {
+                Kind::Stateless => {
+                    json!({"code": -32022, "message": "Unsupported", "data": {"supported": [STATELESS]}})
+                }
+                _ => json!({"code": -32600, "message": "Bad Request"}),
+            };
+            return Some(Reply::new(400, json!({"jsonrpc": "2.0", "id": null, "error": error})));
         }
         if message["id"].is_null() {
             self.open_sessions.retain(|open| request.method != "DELETE" || Some(open) != session);

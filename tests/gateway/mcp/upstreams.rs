@@ -154,8 +154,29 @@ async fn trouble_before_the_call_is_no_doubt() {
 }
 
 #[tokio::test]
+async fn a_tool_that_outlasts_the_deadline_is_in_doubt_and_is_not_interrupted() {
+    let (org, upstream) = (Org::create(Stack::shared()).await, Upstream::start(Kind::Sessions).await);
+    let (client, url) = (org.client.clone(), upstream.url.clone());
+    let stalling = serve(None, move |request: Request| {
+        let stalls = ["server/discover", "tools/call"].iter().any(|method| request.json()["method"] == *method);
+        let to = client.request(request.method.parse().unwrap(), &url);
+        let forward = request.forwarded(to);
+        async move {
+            let answer = Answer::of(forward).await;
+            if stalls { std::future::pending().await } else { Some(answer.into()) }
+        }
+    });
+    let brief = json!({"mcp": {"timeout_ms": 2000, "retry": {"attempts": 20, "backoff_ms": 10}}});
+    org.put("tools", file(&stalling.await, &[brief])).await.is(200, json!({}));
+    assert!(org.call("k", order()).await.is(202, json!({"status": "escalated"})).text.contains("within 2 s"));
+    assert_eq!(upstream.writes().len(), 1);
+    assert!(upstream.books().requests.iter().all(|request| request.method != "DELETE"));
+}
+
+#[tokio::test]
 async fn a_server_may_change_its_generation() {
     let (org, upstream) = behind(Kind::Stateless, &[]).await;
+    upstream.script("server/discover", Turn::Lose);
     for (number, kind) in [Kind::Stateless, Kind::Sessions, Kind::Stateless].into_iter().enumerate() {
         upstream.books().kind = kind;
         org.call(&format!("k{number}"), json!({"quantity": number})).await.is(200, json!({"outcome": "saved"}));

@@ -17,6 +17,8 @@ use writgate_domain::tool::Method;
 use crate::upstream::NotSent;
 use crate::upstream::wire::Wire;
 
+/// An older server may leave a method that it does not know unanswered.
+const DISCOVERY_PATIENCE: Duration = Duration::from_secs(2);
 const CLOSE_PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,6 +33,7 @@ pub enum Unopened {
     Failed(NotSent),
 }
 
+#[derive(Clone)]
 pub struct Session {
     wire: Wire,
     headers: Vec<(String, String)>,
@@ -63,17 +66,23 @@ impl Session {
 
     /// Older servers refuse this in many ways, so anything but a clear yes is a no.
     async fn discover(&self) -> Result<bool, Unopened> {
-        let exchange = self.request(request_id(), "server/discover", b"{}").await.map_err(Unopened::Failed)?;
-        let Exchange::Answered(answer) = exchange else { return Ok(false) };
-        let revisions = answer.body["result"]["supportedVersions"].as_array();
-        Ok(revisions.is_some_and(|revisions| revisions.iter().any(|revision| revision == STATELESS_REVISION)))
+        let mut probe = self.clone();
+        probe.wire.timeout = DISCOVERY_PATIENCE.min(self.wire.timeout / 2);
+        let exchange = probe.request(request_id(), "server/discover", b"{}").await.map_err(Unopened::Failed)?;
+        Ok(names_stateless(&exchange, "/result/supportedVersions"))
     }
 
     async fn initialize(&mut self) -> Result<(), Unopened> {
         self.revision = None;
         let params =
             json!({"protocolVersion": HANDSHAKE_REVISIONS[0], "capabilities": {}, "clientInfo": client_info()});
-        let answer = accepted(self.request(request_id(), "initialize", params.to_string().as_bytes()).await, false)?;
+        let exchange = self.request(request_id(), "initialize", params.to_string().as_bytes()).await;
+        // A newer server, whose answer to the discovery was lost or late.
+        if exchange.as_ref().is_ok_and(|exchange| names_stateless(exchange, "/error/data/supported")) {
+            self.revision = Some(STATELESS_REVISION);
+            return Ok(());
+        }
+        let answer = accepted(exchange, false)?;
         let named = &answer.body["result"]["protocolVersion"];
         let Some(revision) = HANDSHAKE_REVISIONS.into_iter().find(|revision| named == revision) else {
             let reason = format!("The upstream speaks no known revision of MCP. {}", answer.in_brief());
@@ -152,6 +161,13 @@ fn accepted(exchange: Result<Exchange, NotSent>, has_session: bool) -> Result<An
     };
     let reason = format!("No session could be opened with the MCP server, so nothing was sent. {reason}");
     Err(Unopened::Failed(NotSent { reason, is_final }))
+}
+
+/// Whether the answer has a list of revisions at `pointer`, with the stateless one in it.
+fn names_stateless(exchange: &Exchange, pointer: &str) -> bool {
+    let Exchange::Answered(answer) = exchange else { return false };
+    let revisions = answer.body.pointer(pointer).and_then(Value::as_array);
+    revisions.is_some_and(|revisions| revisions.contains(&STATELESS_REVISION.into()))
 }
 
 fn client_info() -> Value {
