@@ -7,6 +7,7 @@ pub mod dev;
 pub mod drill;
 pub mod import;
 pub mod login;
+pub mod mcp;
 pub mod migrate;
 pub mod op;
 pub mod org;
