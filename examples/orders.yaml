@@ -21,6 +21,8 @@ tools:
         properties:
           customer: {type: string}
           quantity: {type: integer, minimum: 1}
+    samples:
+      - {customer: ALFKI, quantity: 2}
     request:
       method: POST
       url: /orders

@@ -43,6 +43,8 @@ tools:
           currency: {type: string, pattern: "^[a-z]{3}$", description: "An ISO code in lower case, such as usd."}
           source: {type: string, minLength: 1, description: The id of a token or source. Never a card number.}
           description: {type: string, maxLength: 1000}
+    samples:
+      - {amount: 1050, currency: usd, source: tok_visa}
     request:
       method: POST
       url: /v1/charges
@@ -110,6 +112,8 @@ tools:
           charge: {type: string, pattern: "^(ch|py)_[A-Za-z0-9]+$", description: The charge's id.}
           amount: {type: integer, minimum: 1, maximum: 99999999, description: In the currency's smallest unit. Leave it out to refund all that is left.}
           reason: {type: string, enum: [duplicate, fraudulent, requested_by_customer]}
+    samples:
+      - {charge: "${create_charge}", amount: 100}
     request:
       method: POST
       url: /v1/refunds

@@ -10,7 +10,7 @@ use writgate_domain::text::shorten;
 
 use crate::client::{Client, Request};
 use crate::input;
-use crate::output::{Output, with_progress};
+use crate::output::{Output, print_file, with_progress};
 use crate::show::{self, count, items, text};
 
 #[derive(clap::Subcommand)]
@@ -29,6 +29,8 @@ pub enum Command {
         #[arg(long)]
         prune: bool,
     },
+    /// Print the JSON Schema of tool files, for an editor
+    Schema,
     /// List the tools that this credential may see
     List,
     /// Show a tool's input schema and guarantees
@@ -68,6 +70,7 @@ pub async fn run(command: Command, output: &Output) -> Result<()> {
         Command::Check(files) => check(&files, output),
         Command::Drill(arguments) => super::drill::run(arguments, output).await,
         Command::Apply { file, prune } => apply(&file, prune, output).await,
+        Command::Schema => Ok(print_file(&format!("{:#}\n", compile::file_schema()))?),
         Command::List => list(output).await,
         Command::Show { tool } => describe(&tool, output).await,
     }

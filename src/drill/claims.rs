@@ -1,10 +1,11 @@
 //! What a file claims of its upstream, and the gateway must take on trust: the key and the look-up.
 
 use anyhow::Result;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::proxy::{Fault, Heard, Record};
-use super::rehearsed::{Rehearsed, remove};
+use super::heard::Heard;
+use super::proxy::{Fault, Record};
+use super::rehearsed::{Rehearsed, remove, set_attempts};
 use super::scene::{has_ended, is_written, record_id};
 use super::stage::Stage;
 use super::verdict::Check;
@@ -17,7 +18,7 @@ const REMOVE_THE_KEY: &str = "The upstream does not honour the key, so a resend 
 
 /// With no resend, only the look-up can settle doubt.
 fn send_once(tool: &mut Value) {
-    tool["request"]["retry"] = json!({"attempts": 1});
+    set_attempts(tool, 1);
 }
 
 pub async fn look_up_finds_the_record(stage: &Stage, tool: &Rehearsed, arguments: &Value) -> Result<Check> {
@@ -90,7 +91,7 @@ pub fn no_other_sample() -> Check {
 pub async fn key_is_honoured(stage: &Stage, tool: &Rehearsed, can_count: bool) -> Result<Check> {
     let arguments = stage.sample(tool).await?;
     let twice = |copy: &mut Value| {
-        copy["request"]["retry"] = json!({"attempts": 2, "backoff_ms": 50});
+        set_attempts(copy, 2);
         remove(&mut copy["behavior"], if can_count { &[] } else { &["reconcile"] });
     };
     let scene = stage.scene(tool, Fault::LoseTwoAnswers, twice).await?;
@@ -130,9 +131,8 @@ pub async fn key_is_honoured(stage: &Stage, tool: &Rehearsed, can_count: bool) -
         Some(other) if is_replay && differs(other) => {
             Check::pass(KEY, "A resend got the first answer, and a new key did not.")
         }
-        Some(other) if other.is_success() && (400..500).contains(&second.status) && second.status != 429 => {
-            let check =
-                Check::pass(KEY, format!("A resend was refused with {}, and a new key was taken.", second.status));
+        Some(other) if other.is_success() && second.is_refusal() => {
+            let check = Check::pass(KEY, format!("A resend was refused, and a new key was not. {}", second.in_brief()));
             if tool.has_look_up() {
                 check
             } else {

@@ -5,6 +5,7 @@
 
 mod basics;
 mod claims;
+mod heard;
 mod invent;
 mod proxy;
 mod rehearsed;
@@ -21,9 +22,9 @@ pub use self::verdict::{Check, Verdict};
 
 /// Runs every check that applies to the tool.
 pub async fn rehearse(stage: &Stage, tool: &Rehearsed) -> Result<Vec<Check>> {
-    if !tool.is_http() {
+    if !tool.can_be_proxied() {
         let fix = "Test it against a disposable server by hand.";
-        return Ok(vec![Check::unproven("drill", "Only tools that use HTTP requests alone can be drilled.", fix)]);
+        return Ok(vec![Check::unproven("drill", "Only tools that use HTTP or MCP can be drilled.", fix)]);
     }
     let mut checks = Vec::new();
     let played = async {

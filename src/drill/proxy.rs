@@ -8,22 +8,24 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Incoming;
 use hyper::header::{CONNECTION, CONTENT_LENGTH, HOST, HeaderValue, TRANSFER_ENCODING};
+use hyper::http::request::Parts;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
-use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 use writgate_domain::json::parse_answer;
 
+use super::heard::Heard;
 use crate::client::sending_once;
 
-/// Holds the scene's id on every request of a tool, followed by [`WRITE`] on the write itself. It is not passed on.
+/// On every request of a tool, and not passed on: the scene's id, and then those of these words that apply.
 pub const MARKER: &str = "x-writgate-drill";
-pub const WRITE: &str = " write";
+pub const WRITE: &str = "write";
+pub const MCP: &str = "mcp";
 /// The most that a tool may read.
 const MAX_BODY_BYTES: usize = 64 << 20;
 const FIXTURE_PATIENCE: Duration = Duration::from_secs(60);
@@ -52,18 +54,6 @@ pub struct Record {
     pub reads_since_write: usize,
     /// Why the fixture gave no answer, the last time that it gave none.
     pub trouble: Option<String>,
-}
-
-#[derive(Clone, PartialEq)]
-pub struct Heard {
-    pub status: u16,
-    pub body: Value,
-}
-
-impl Heard {
-    pub fn is_success(&self) -> bool {
-        (200..300).contains(&self.status)
-    }
 }
 
 pub struct Proxy {
@@ -112,19 +102,23 @@ impl Proxy {
 }
 
 impl Relay {
-    async fn pass(self: Arc<Self>, mut request: Request<Incoming>) -> Result<Response<Full<Bytes>>> {
-        let marker = request.headers_mut().remove(MARKER);
-        // A request for an OAuth token has none.
-        let Some(marker) = marker.as_ref().and_then(|marker| marker.to_str().ok()) else {
-            return Ok(self.forward(request).await?.map(Full::new));
+    async fn pass(self: Arc<Self>, request: Request<Incoming>) -> Result<Response<Full<Bytes>>> {
+        let (mut head, body) = request.into_parts();
+        let body = Limited::new(body, MAX_BODY_BYTES).collect().await.map_err(anyhow::Error::from_boxed)?.to_bytes();
+        let marker = head.headers.remove(MARKER);
+        let words = Vec::from_iter(marker.iter().flat_map(HeaderValue::to_str).flat_map(|marker| marker.split(' ')));
+        let (is_write, is_mcp) = (words.contains(&WRITE), words.contains(&MCP));
+        let is_a_call = || parse_answer(&body).is_some_and(|message| message["method"] == "tools/call");
+        // Fetching an OAuth token, and opening or closing an MCP session, are neither reads nor writes.
+        let Some(&scene) = words.first().filter(|_| !is_mcp || is_a_call()) else {
+            return Ok(self.forward(head, body).await?.map(Full::new));
         };
-        let (scene, is_write) = marker.strip_suffix(WRITE).map_or((marker, false), |scene| (scene, true));
         let loses_answer = self.admit(scene, is_write).context("the request is lost")?;
-        let answer = self.forward(request).await?;
+        let answer = self.forward(head, body).await?;
         let mut record = self.record.lock();
         if record.scene == scene && is_write {
-            let body = parse_answer(answer.body()).unwrap_or_else(|| String::from_utf8_lossy(answer.body()).into());
-            record.answers.push(Heard { status: answer.status().as_u16(), body });
+            let heard = if is_mcp { Heard::of_mcp } else { Heard::of_http };
+            record.answers.push(heard(answer.status().as_u16(), answer.body()));
         } else if record.scene == scene && record.writes > 0 {
             record.reads_since_write += 1;
         }
@@ -144,9 +138,7 @@ impl Relay {
         }
     }
 
-    async fn forward(&self, request: Request<Incoming>) -> Result<Response<Bytes>> {
-        let (mut head, body) = request.into_parts();
-        let body = Limited::new(body, MAX_BODY_BYTES).collect().await.map_err(anyhow::Error::from_boxed)?.to_bytes();
+    async fn forward(&self, mut head: Parts, body: Bytes) -> Result<Response<Bytes>> {
         let target = head.uri.path_and_query().map(|target| target.as_str()).filter(|target| target.starts_with('/'));
         let address = format!("{}{}", self.fixture, target.context("the request has no path")?);
         head.headers.remove(HOST);

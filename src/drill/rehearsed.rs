@@ -8,10 +8,12 @@ use writgate_domain::compile::load;
 use writgate_domain::json::scalar_text;
 use writgate_domain::value::Path;
 
-use super::proxy::{Heard, MARKER, WRITE};
+use super::heard::Heard;
+use super::proxy::{MARKER, MCP, WRITE};
 
 /// Stands for the end user's token, which only a host can give.
 const SESSION_SECRET: &str = "SESSION_TOKEN";
+const SENDERS: [&str; 2] = ["request", "mcp"];
 const ADDRESSES: [&str; 3] = ["/base_url", "/url", "/auth/token_url"];
 
 pub struct Rehearsed {
@@ -33,9 +35,10 @@ impl Rehearsed {
         &self.written()["behavior"]
     }
 
-    pub fn is_http(&self) -> bool {
-        let tools = self.definition["tools"].as_array();
-        tools.into_iter().flatten().all(|tool| tool["request"].is_object() && tool["email"].is_null())
+    /// A kind of tool whose addresses are not known here would reach its real upstream.
+    pub fn can_be_proxied(&self) -> bool {
+        let is_known = |tool: &Value| SENDERS.iter().any(|block| tool[block].is_object()) && tool["email"].is_null();
+        self.definition["tools"].as_array().into_iter().flatten().all(is_known)
     }
 
     pub fn is_hidden(&self) -> bool {
@@ -110,11 +113,13 @@ impl Rehearsed {
     pub fn copy(&self, scene: &str, proxy: &str, base_path: Option<&str>) -> Value {
         let mut copy = self.definition.clone();
         each_setting(&mut copy, |settings| {
+            let is_mcp = settings["tool"].is_string();
             for place in ADDRESSES {
                 let Some((url, address)) = settings.pointer_mut(place).and_then(|it| Some((absolute(it)?, it))) else {
                     continue;
                 };
-                let path = base_path.filter(|_| place == "/base_url").unwrap_or(&url[Position::BeforePath..]);
+                let is_the_servers = place == "/base_url" || (is_mcp && place == "/url");
+                let path = base_path.filter(|_| is_the_servers).unwrap_or(&url[Position::BeforePath..]);
                 *address = format!("{proxy}{path}").into();
             }
             if settings["auth"]["type"] == "session" {
@@ -126,12 +131,16 @@ impl Rehearsed {
             remove(settings, &["tls", "proxy"]);
             settings["allow_insecure_http"] = true.into();
             settings["circuit_breaker"] = json!({"threshold": 1_000_000});
-            settings["headers"][MARKER] = scene.into();
+            settings["headers"][MARKER] = if is_mcp { format!("{scene} {MCP}") } else { scene.into() }.into();
         });
         let tool = &mut copy["tools"][0];
         tool["id"] = scene.into();
         if self.is_write() {
-            tool["request"]["map"]["headers"][MARKER] = format!("{scene}{WRITE}").into();
+            match tool.get_mut("mcp").filter(|mcp| mcp.is_object()) {
+                Some(mcp) => mcp["headers"][MARKER] = format!("{scene} {MCP} {WRITE}").into(),
+                // A tool's reads inherit its fixed headers, and not its mapped ones.
+                None => tool["request"]["map"]["headers"][MARKER] = format!("{scene} {WRITE}").into(),
+            }
             let behavior = &mut tool["behavior"];
             remove(&mut behavior["confirmation"], &["auto_approve", "approvers", "ttl_ms", "review_within"]);
             for name in ["verify", "poll"].into_iter().chain(self.has_look_up().then_some("reconcile")) {
@@ -145,6 +154,12 @@ impl Rehearsed {
     }
 }
 
+/// Bounds the sends of a copy's write.
+pub fn set_attempts(tool: &mut Value, attempts: u32) {
+    let sender = if tool["mcp"].is_object() { "mcp" } else { "request" };
+    tool[sender]["retry"] = json!({"attempts": attempts, "backoff_ms": 50});
+}
+
 pub fn remove(object: &mut Value, names: &[&str]) {
     object.as_object_mut().into_iter().for_each(|members| members.retain(|name, _| !names.contains(&name.as_str())));
 }
@@ -156,10 +171,13 @@ fn each_setting(definition: &mut Value, mut visit: impl FnMut(&mut Value)) {
     }
     members(definition.get_mut("upstreams")).for_each(&mut visit);
     for tool in definition["tools"].as_array_mut().into_iter().flatten() {
-        let mut visit_request =
-            |owner: &mut Value| owner.get_mut("request").filter(|it| it.is_object()).map(&mut visit);
-        visit_request(tool);
-        members(tool.get_mut("behavior")).for_each(|block| _ = visit_request(block));
+        let mut visit_senders = |owner: &mut Value| {
+            for block in SENDERS {
+                owner.get_mut(block).filter(|settings| settings.is_object()).into_iter().for_each(&mut visit);
+            }
+        };
+        visit_senders(tool);
+        members(tool.get_mut("behavior")).for_each(visit_senders);
     }
 }
 

@@ -78,12 +78,12 @@ impl Stage {
 
     /// The id of a new record, as a number if the upstream gave a number.
     async fn record_made_by(&self, maker: &Rehearsed, makers: usize) -> Result<Value> {
-        let Some(makers) = makers.checked_sub(1).filter(|_| maker.is_write() && maker.is_http()) else {
+        let Some(makers) = makers.checked_sub(1).filter(|_| maker.is_write() && maker.can_be_proxied()) else {
             let detail = format!("`{}` cannot make the record that the sample needs.", maker.id);
             return Err(Check::fail(
                 "sample",
                 detail,
-                "Name an HTTP tool that writes, and whose own sample does not lead back.",
+                "Name a tool that writes, and whose own sample does not lead back.",
             )
             .into());
         };

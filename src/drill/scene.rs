@@ -115,14 +115,8 @@ impl Scene<'_> {
         match self.record().answers.first() {
             Some(answer) if answer.is_success() => Ok(()),
             Some(answer) => {
-                let body = text(&answer.body);
-                let body = writgate_domain::text::shorten(&body, 300);
-                Err(Check::fail(
-                    check,
-                    format!("The fixture answered {} to another write: {body}", answer.status),
-                    BETTER_SAMPLES,
-                )
-                .into())
+                let detail = format!("The fixture did not take another write: {}", answer.in_brief());
+                Err(Check::fail(check, detail, BETTER_SAMPLES).into())
             }
             None => Err(self.stuck(check, "The write was not sent.", operation).await.into()),
         }

@@ -8,6 +8,7 @@ mod address;
 mod behavior;
 mod bulk;
 mod dependencies;
+mod file_schema;
 mod mcp;
 mod policies;
 mod reads;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 use url::Url;
 
+pub use self::file_schema::file_schema;
 pub use self::policies::{MAX_POLICY_FILE_BYTES, check_policies, load_policies};
 pub use self::settings::is_mappable_header;
 

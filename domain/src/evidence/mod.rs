@@ -14,6 +14,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use answer::Answer;
+pub use mcp::McpAnswer;
 pub use options::Offer;
 pub use reads::judge_read;
 pub use write::judge_write;
