@@ -96,8 +96,10 @@ pub fn failure(failure: &Failure, file: &str) -> String {
     }
     let mut lines = vec![format!("error {}: {}", failure.code, failure.message)];
     // The message has the first.
-    lines
-        .extend(problems.iter().skip(1).map(|it| format!("    at {}, {}", text(&it["pointer"]), text(&it["message"]))));
+    lines.extend(problems.iter().skip(1).map(|problem| match text(&problem["pointer"]).as_str() {
+        "" => format!("    {}", text(&problem["message"])),
+        pointer => format!("    at {pointer}, {}", text(&problem["message"])),
+    }));
     lines.extend(failure.more.get("operation_id").map(|id| format!("The operation is {}.", text(id))));
     lines.push(failure.hint.clone());
     lines.join("\n")

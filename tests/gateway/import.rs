@@ -92,6 +92,6 @@ async fn files_as_people_save_them_read_the_same_as_clean_ones() {
 
     let clean = "policies:\n  - name: gelé\n    when: args.name == 'Zoë'\n    deny: >-\n      Fermé\n      en août.\n";
     let policies = |file: &str| format!("{:?}", check_policies(file.as_bytes()).unwrap());
-    assert!(policies(&clean).contains("Fermé en août."));
-    as_saved(&clean).iter().for_each(|saved| assert_eq!(policies(saved), policies(&clean)));
+    assert!(policies(clean).contains("Fermé en août."));
+    as_saved(clean).iter().for_each(|saved| assert_eq!(policies(saved), policies(clean)));
 }

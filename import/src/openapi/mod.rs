@@ -58,6 +58,7 @@ pub fn import(bytes: &[u8], options: &Options) -> Result<Imported, Refusal> {
                 Err(reason) => file.skip(&operation.origin(), &reason)?,
             }
         }
+        // What cannot be read has no id or tag to match, so it is reported whatever was chosen.
         operations.others.iter().try_for_each(|(origin, reason)| file.skip(origin, reason))?;
         Ok::<_, Full>(file)
     };

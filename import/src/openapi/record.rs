@@ -63,15 +63,11 @@ impl<'d> Record<'d> {
 impl<'d> Draft<'_, 'd> {
     pub fn add_record(&mut self) {
         let record = Record::of(self.document, self.operation);
-        let secrets = Vec::from_iter(record.members.iter().filter_map(|(name, schema)| {
-            (is_credential_like(name) && self.document.type_of(schema) == Some("string")).then_some(*name)
-        }));
-        if !secrets.is_empty() {
-            self.remarks
-                .decide(format!("`private_fields` keeps {} from agents. Remove what they need.", secrets.join(", ")));
-            self.response["private_fields"] = secrets.into();
-        }
         let own_read = self.read_of(self.path);
+        // What a read-back or a target shows reaches the agent too.
+        let reads = [own_read, self.read_of_member()].into_iter().flatten().filter(|_| self.operation.is_write());
+        let shown = reads.flat_map(|read| Record::of(self.document, read).members);
+        self.hide_credentials(shown.chain(record.members.clone()).collect());
         match self.operation.method.as_str() {
             "GET" | "HEAD" => return,
             "DELETE" => self.add_deletion(own_read, &record),
@@ -86,6 +82,25 @@ impl<'d> Draft<'_, 'd> {
         if self.operation.successes(self.document).iter().any(|(status, _)| *status == "202") {
             self.remarks.decide("It may answer 202 and finish later. Add `behavior.poll`, or such a write is unknown.");
         }
+    }
+
+    fn hide_credentials(&mut self, members: BTreeMap<&str, &Value>) {
+        let is_secret =
+            |name: &str, schema| is_credential_like(name) && self.document.type_of(schema) == Some("string");
+        let names =
+            Vec::from_iter(members.into_iter().filter_map(|(name, schema)| is_secret(name, schema).then_some(name)));
+        if !names.is_empty() {
+            self.remarks
+                .decide(format!("`private_fields` keeps {} from agents. Remove what they need.", names.join(", ")));
+            self.response["private_fields"] = names.into();
+        }
+    }
+
+    /// `GET /orders/{id}`, if this is `POST /orders`.
+    fn read_of_member(&self) -> Option<&'d Operation<'d>> {
+        let collection = self.path.trim_end_matches('/');
+        let is_creation = self.operation.method == "POST" && !collection.ends_with('}');
+        self.read_of(&format!("{collection}/{{}}")).filter(|_| is_creation)
     }
 
     /// A GET on the same server that needs nothing but its path.
@@ -123,12 +138,10 @@ impl<'d> Draft<'_, 'd> {
         }
     }
 
-    /// For `POST /orders` beside `GET /orders/{id}`. Returns whether the new record can be read back.
+    /// Returns whether the new record can be read back.
     fn add_creation(&mut self, record: &Record<'d>) -> bool {
+        let Some(read) = self.read_of_member() else { return false };
         let collection = self.path.trim_end_matches('/');
-        let Some(read) = self.read_of(&format!("{collection}/{{}}")).filter(|_| !collection.ends_with('}')) else {
-            return false;
-        };
         let Some(id) = self.id_for(read, collection.rsplit('/').next().unwrap_or_default(), record) else {
             self.remarks.decide(format!(
                 "{} may read it back, but it is not clear by which value. Add `behavior.verify`.",

@@ -1,5 +1,6 @@
 //! Imports are judged by the requests that their tools prepare, and the arguments that they take.
 
+mod damaged;
 mod documents;
 mod records;
 mod requests;

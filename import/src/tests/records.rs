@@ -68,6 +68,7 @@ components:
     assert!(made.tool("get_orders_id").response.private_fields.contains("client_secret"));
 
     let deletion = made.tool("delete_orders_id").behavior;
+    assert!(made.tool("delete_orders_id").response.private_fields.contains("client_secret"), "its receipt shows it");
     assert!(deletion.effect == EffectKind::Destructive && deletion.target.is_some());
     assert_eq!(made.read_back("delete_orders_id", json!({"id": "7"})).unwrap(), "https://shop.test/v1/orders/7");
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 use super::{ONE_SCHEMA, SCHEMA_LISTS, SCHEMAS_BY_NAME, Schemas};
-use crate::openapi::document::{entries, list};
+use crate::openapi::document::{entries, list, one_or_many};
 
 impl Schemas<'_> {
     pub(super) fn own_keywords(&mut self, schema: &Value, place: &str, depth: usize) -> Value {
@@ -83,7 +83,7 @@ impl Schemas<'_> {
     /// Swagger's parameters, and many documents by mistake, say `required: true` on the property itself.
     fn set_required(&self, converted: &mut Map<String, Value>, schema: &Value) {
         let flagged = entries(&schema["properties"]).filter(|(_, it)| it["required"] == true).map(|(name, _)| name);
-        let required = list(&schema["required"]).iter().filter_map(Value::as_str).chain(flagged);
+        let required = one_or_many(&schema["required"]).iter().filter_map(Value::as_str).chain(flagged);
         let required = BTreeSet::from_iter(required.filter(|name| !self.is_read_only(&schema["properties"][*name])));
         if !required.is_empty() {
             converted.insert("required".into(), required.into_iter().collect());
