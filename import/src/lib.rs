@@ -3,6 +3,7 @@
 //! A description is another party's text. It never decides what is approved, every tool that is written has been
 //! compiled, and whatever is left out, loosened or guessed comes back as a [`Note`].
 
+mod mcp;
 mod names;
 mod note;
 mod openapi;
@@ -10,6 +11,7 @@ mod tool_file;
 
 use serde::Serialize;
 
+pub use self::mcp::{McpServer, import_mcp, mcp_address};
 pub use self::names::{Names, legal_id};
 pub use self::note::{Kind, Note, Remarks};
 pub use self::openapi::{MAX_DOCUMENT_BYTES, import};

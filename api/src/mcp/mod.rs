@@ -19,8 +19,9 @@ use http_body_util::{BodyExt, Full};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::json;
-use url::{Host, Url};
+use url::Url;
 use writgate_domain::call::MAX_BODY_BYTES;
+use writgate_domain::egress::is_loopback;
 use writgate_domain::mcp::{ACCEPT, PARSE_ERROR};
 use writgate_domain::refusal::Refusal;
 use writgate_engine::Engine;
@@ -76,12 +77,7 @@ fn for_the_sdk(request: &HttpRequest, message: Bytes) -> Result<http::Request<Fu
 /// The pages that may call: the gateway's own, and for a gateway on loopback, any on this machine.
 fn own_origins(public_url: &str) -> Vec<String> {
     let Ok(url) = Url::parse(public_url) else { return Vec::new() };
-    let is_local = url.host().is_some_and(|host| match host {
-        Host::Domain(name) => name == "localhost",
-        Host::Ipv4(address) => address.is_loopback(),
-        Host::Ipv6(address) => address.is_loopback(),
-    });
-    let local = ["localhost", "127.0.0.1", "[::1]"].into_iter().filter(|_| is_local);
+    let local = ["localhost", "127.0.0.1", "[::1]"].into_iter().filter(|_| is_loopback(&url));
     let own =
         url.host_str().zip(url.port_or_known_default()).map(|(host, port)| format!("{}://{host}:{port}", url.scheme()));
     local.map(|host| format!("http://{host}:*")).chain(own).collect()

@@ -8,7 +8,7 @@ use super::tool::Draft;
 use crate::names::letters;
 
 /// As Writgate's own keys are made.
-const SAMPLE_KEY: &str = "f81d4fae-7dec-41d0-a765-00a0c91e6bf6";
+pub const SAMPLE_KEY: &str = "f81d4fae-7dec-41d0-a765-00a0c91e6bf6";
 
 /// A wrong guess would have a write sent twice, so a name such as `request_id` counts only if its description agrees.
 pub fn is_meant(name: &str, description: &str) -> bool {

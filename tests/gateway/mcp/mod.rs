@@ -2,6 +2,7 @@
 
 mod bridge;
 mod conformance;
+mod import;
 mod listing;
 mod sdks;
 mod server;

@@ -77,7 +77,7 @@ async fn the_example_agent() {
 }
 
 /// A server on the official SDK, and its address.
-pub fn python_server() -> (Tethered, String) {
+fn python_server() -> (Tethered, String) {
     let (port, folder) = (free_port(), scratch_folder(0o700).unwrap());
     let configure = |command: &mut std::process::Command| {
         command.args(["tests/sdks/server.py", &port.to_string()]).current_dir(ROOT);
@@ -88,7 +88,7 @@ pub fn python_server() -> (Tethered, String) {
 }
 
 #[tokio::test]
-async fn a_server_on_the_python_sdk_is_an_upstream_in_both_generations() {
+async fn a_server_on_the_python_sdk_is_an_upstream_in_both_generations_and_can_be_imported() {
     let ((_server, url), org) = (python_server(), Org::create(Stack::shared()).await);
     let changes = json!({
         "tool": {"input_schema": {"properties": {"customer": {"x-mcp-header": "Customer"}}}},
@@ -117,6 +117,9 @@ async fn a_server_on_the_python_sdk_is_an_upstream_in_both_generations() {
                 .is(status, json!({"evidence": evidence}));
         }
     }
-    let quantities = [2, 13, 2, 13].map(|quantity| json!({"quantity": quantity}));
-    org.call_with("find", "", json!({})).await.is(200, json!({"data": {"orders": quantities}}));
+    import::apply(&org, &url, None).await;
+    let held = org.mcp_call("create_order", keyed("k", json!({"customer": "Zoë", "quantity": 3}))).await;
+    org.confirm(&held).await.is(200, json!({"outcome": "saved", "record_id": "5"}));
+    let quantities = [2, 13, 2, 13, 3].map(|quantity| json!({"quantity": quantity}));
+    org.call_with("find_orders", "", json!({})).await.is(200, json!({"data": {"orders": quantities}}));
 }

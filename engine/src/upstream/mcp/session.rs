@@ -152,6 +152,10 @@ fn accepted(exchange: Result<Exchange, NotSent>, has_session: bool) -> Result<An
             return Err(Unopened::TurnedAway(Box::new(answer)));
         }
         Exchange::Answered(answer) if answer.is_success() && answer.body.get("error").is_none() => return Ok(answer),
+        Exchange::Answered(answer) if (300..400).contains(&answer.status) => (
+            format!("It redirects ({}), which is not followed. Check the address, and its last slash.", answer.status),
+            true,
+        ),
         Exchange::Answered(answer) => {
             // A 404 after `initialize` is a lost session. Before it, the address is wrong.
             let may_pass = matches!(answer.status, ..300 | 408 | 425 | 500..) || (answer.status == 404 && has_session);
