@@ -29,7 +29,6 @@ async def main() -> None:
             "timeout": 60,
         },
         client_session_timeout_seconds=60,
-        use_structured_content=True,
     )
     async with writgate:
         agent = Agent(

@@ -28,7 +28,8 @@ def call(tool: str, arguments: dict[str, Any]) -> list[TResponseOutputItem]:
 
 
 def last_result(turn: ModelCall) -> Any:
-    return json.loads([item["output"] for item in turn.input if item.get("type") == "function_call_output"][-1])
+    outputs = [item["output"] for item in turn.input if item.get("type") == "function_call_output"]
+    return json.loads(outputs[-1][0]["text"])
 
 
 def follow_up(turn: ModelCall) -> list[TResponseOutputItem]:
@@ -44,7 +45,7 @@ def report(turn: ModelCall) -> list[TResponseOutputItem]:
             words = f"It had gone through, as order {record}. Nothing was ordered twice."
         case {"outcome": "saved", "record_id": record}:
             words = f"Order {record} is saved."
-        case {"confirmation": {"url": url}}:
+        case {"status": "needs_confirmation", "confirmation": {"url": url}}:
             words = f"A person must approve that first: {url}"
         case {"error": {"message": message}, "next": {"message": advice}}:
             words = f"{message} {advice}"

@@ -74,6 +74,9 @@ async fn the_example_agent() {
     for words in ["as order 1. Nothing was ordered twice.", "/operations/op_", "Order 2 is saved."] {
         assert!(said.contains(words), "{said}");
     }
+    // A second run has new keys for the same orders.
+    let again = run(&org, &[PYTHON, "-B", "examples/agent/agent.py"]).await;
+    assert!(again.status.success() && shop.writes().len() == 2, "{again:?}");
 }
 
 /// A server on the official SDK, and its address.
