@@ -37,7 +37,8 @@ pub use pipeline::{CallRequest, Claim, ClaimLimits, Decision, DueWork, Reply, Re
 pub use secrets::MasterKey;
 pub use store::{COMMIT_STATEMENT, DeliveryState, Filter, SESSION_SETTINGS, Work, migrate};
 pub use tenant::Limits;
-pub use upstream::Mailer;
+
+pub use upstream::{Mailer, list_mcp_tools};
 
 use self::access::Logins;
 use self::cache::Cache;

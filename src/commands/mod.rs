@@ -1,8 +1,15 @@
 //! One module for each subcommand.
 
+pub mod access;
+pub mod call;
 pub mod demo;
 pub mod dev;
+pub mod drill;
+pub mod import;
+pub mod login;
+pub mod mcp;
 pub mod migrate;
+pub mod op;
 pub mod org;
 pub mod serve;
 pub mod tools;

@@ -14,7 +14,7 @@ const OPEN: &str = "anyone";
 const ROUTES: &[(&str, &str)] = &[
     (OPEN, "GET /healthz, GET /readyz, POST /v1/auth/login, POST /v1/auth/accept, POST /v1/auth/reset, POST /v1/auth/sign-up"),
     (OPEN, "GET /sso, POST /sso, DOOR /login, DOOR /invitation, DOOR /reset, DOOR /forgotten, DOOR /sign-up, DOOR /operator/login"),
-    ("agent token", "POST /v1/tools/{tool}/calls"),
+    ("agent token", "POST /v1/tools/{tool}/calls, POST /mcp"),
     (READERS, "GET /v1/tools, GET /v1/tools/{tool}, GET /v1/operations, GET /v1/operations/{op}, GET /v1/operations/{op}/events, GET /v1/confirmations"),
     ("agent token reviewer manager owner", "POST /v1/operations/{op}/cancel, POST /v1/operations/{op}/escalate, POST /v1/operations/{op}/select"),
     ("agent token host reviewer manager owner", "POST /v1/operations/{op}/refresh"),
@@ -51,7 +51,7 @@ const ROUTES: &[(&str, &str)] = &[
     ),
     (
         "manager owner",
-        "GET /start, GET /editor, POST /editor, GET /tools, GET /tools/{tool}, POST /tools/{tool}, POST /tools/{tool}/pause, POST /tools/{tool}/remove,
+        "GET /start, GET /import, POST /import, GET /editor, POST /editor, GET /tools, GET /tools/{tool}, POST /tools/{tool}, POST /tools/{tool}/pause, POST /tools/{tool}/remove,
         GET /policies, POST /policies, GET /upstreams, POST /upstreams/{upstream}/remove, GET /secrets, POST /secrets, POST /secrets/{secret}/remove,
         GET /keys, POST /keys, POST /keys/{key}/rotate, POST /keys/{key}/revoke, GET /members, POST /members, POST /members/{member}/change,
         POST /members/{member}/remove, GET /notifications, POST /notifications, POST /deliveries/{delivery}/retry, GET /audit, GET /audit/export,

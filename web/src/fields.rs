@@ -1,9 +1,11 @@
 //! What a form or an address carries, as the browser sent it.
 
 use std::collections::BTreeMap;
+use std::convert::Infallible;
 
 use actix_web::http::Method;
 use actix_web::{HttpRequest, web};
+use futures_util::stream;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use url::form_urlencoded;
 use writgate_domain::refusal::{Code, Refusal};
@@ -35,7 +37,13 @@ impl Fields {
         }
         let too_large = |_| Refusal::new(Code::TooLarge, format!("The form is larger than {} MiB.", limit >> 20), "");
         let bytes = body.to_bytes_limited(limit).await.map_err(too_large)?;
-        let form = Self::parse(&bytes.map_err(|_| Refusal::invalid_input("The form did not arrive whole."))?);
+        let bytes = bytes.map_err(|_| cut_short())?;
+        let boundary =
+            request.headers().get("content-type").and_then(|it| multer::parse_boundary(it.to_str().ok()?).ok());
+        let form = match boundary {
+            Some(boundary) => Self::with_files(bytes, boundary).await?,
+            None => Self::parse(&bytes),
+        };
         let is_from_elsewhere =
             request.headers().get("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none");
         if is_from_elsewhere || cookie.is_empty() || !engine.is_form_token(cookie, form.text("form_token")) {
@@ -46,6 +54,24 @@ impl Fields {
             ));
         }
         Ok(form)
+    }
+
+    async fn with_files(bytes: web::Bytes, boundary: String) -> Result<Self, Refusal> {
+        let (mut parts, mut form) =
+            (multer::Multipart::new(stream::iter([Ok::<_, Infallible>(bytes)]), boundary), Self::default());
+        while let Some(part) = parts.next_field().await.map_err(|_| cut_short())? {
+            let name = part.name().unwrap_or_default().to_owned();
+            let text = String::from_utf8(part.bytes().await.map_err(|_| cut_short())?.into());
+            form.0.insert(
+                name,
+                text.map_err(|_| Refusal::invalid_input("The file is not text in UTF-8. Save it as that."))?,
+            );
+        }
+        Ok(form)
+    }
+
+    pub fn remove(&mut self, name: &str) -> String {
+        self.0.remove(name).unwrap_or_default()
     }
 
     /// Empty if it was not sent.
@@ -102,4 +128,8 @@ impl Fields {
             .filter(|(other, value)| ![name, "cursor", "done"].contains(&other.as_str()) && !value.is_empty());
         form_urlencoded::Serializer::new(String::new()).extend_pairs(kept).append_pair(name, value).finish()
     }
+}
+
+fn cut_short() -> Refusal {
+    Refusal::invalid_input("The form did not arrive whole.")
 }

@@ -22,7 +22,7 @@ mod show;
 use actix_web::web::{ServiceConfig, get, post, resource as at};
 use actix_web::{HttpResponse, Resource};
 
-use self::admin::{audit, editor, keys, members, notifications, secrets, settings, start, tool, tools};
+use self::admin::{audit, editor, import, keys, members, notifications, secrets, settings, start, tool, tools};
 use self::login::Door;
 use self::queues::List;
 
@@ -62,6 +62,7 @@ pub fn routes(config: &mut ServiceConfig) {
         .service(at("/operations/{id}/resolve").route(post().to(decisions::resolve)))
         .service(at("/start").route(get().to(start::show)))
         .service(at("/editor").route(get().to(editor::open_tools)).route(post().to(editor::submit_tools)))
+        .service(at("/import").route(get().to(import::show)).route(post().to(import::submit)))
         .service(at("/tools").route(get().to(tools::list)))
         .service(at("/tools/{id}").route(get().to(tool::show)).route(post().to(tool::call)))
         .service(at("/tools/{id}/pause").route(post().to(tool::pause)))

@@ -21,8 +21,8 @@ pub const SESSION_COOKIE: &str = "writgate_session";
 pub const OPERATOR_COOKIE: &str = "writgate_operator";
 /// Stands in for a session before there is one, so that another site cannot sign a browser in.
 const VISITOR_COOKIE: &str = "writgate_login";
-/// Room for the largest tool file, percent-encoded.
-const MAX_ADMIN_FORM_BYTES: usize = 48 << 20;
+/// Room for the largest OpenAPI document, or the largest tool file percent-encoded.
+const MAX_ADMIN_FORM_BYTES: usize = writgate_import::MAX_DOCUMENT_BYTES + (1 << 20);
 
 type Extracting<T> = Pin<Box<dyn Future<Output = Result<T, PageError>>>>;
 

@@ -8,6 +8,8 @@ mod address;
 mod behavior;
 mod bulk;
 mod dependencies;
+mod file_schema;
+mod mcp;
 mod notifications;
 mod policies;
 mod reads;
@@ -26,8 +28,10 @@ use std::sync::Arc;
 use serde_json::{Map, Value, json};
 use url::Url;
 
+pub use self::file_schema::file_schema;
 pub use self::notifications::notifications;
 pub use self::policies::{MAX_POLICY_FILE_BYTES, check_policies, load_policies};
+pub use self::settings::is_mappable_header;
 
 use self::settings::Settings;
 use crate::config::is_name;
@@ -40,7 +44,7 @@ use crate::value::Template;
 
 pub const MAX_FILE_BYTES: usize = 16 << 20;
 const MAX_NESTING: usize = 8;
-const MAX_TOOLS: usize = 5000;
+pub const MAX_TOOLS: usize = 5000;
 /// Each definition holds a copy of its upstream, and of the tools that it reads through.
 const MAX_DEFINITION_BYTES: usize = 4 * MAX_FILE_BYTES;
 const TOP: Position = Position { line: 1, column: 1 };

@@ -1,6 +1,7 @@
 //! A YAML or JSON file as a tree that remembers where each part stood.
 
 mod field;
+mod write;
 mod yaml;
 
 use std::rc::Rc;
@@ -8,6 +9,7 @@ use std::rc::Rc;
 use serde_json::Value;
 
 pub use field::{Field, Fields, Problems, nearest};
+pub use write::to_yaml;
 pub use yaml::parse;
 
 use crate::refusal::Position;

@@ -4,6 +4,7 @@
 //! secrets and private fields removed.
 
 mod answer;
+mod mcp;
 mod options;
 mod reads;
 mod write;
@@ -13,6 +14,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use answer::Answer;
+pub use mcp::McpAnswer;
 pub use options::Offer;
 pub use reads::judge_read;
 pub use write::judge_write;
@@ -21,6 +23,7 @@ use crate::fingerprint::Digest;
 use crate::json::Json;
 
 /// Each send ends in one of these ways.
+#[expect(clippy::large_enum_variant, reason = "nearly every send is answered, so a box would only add work")]
 pub enum Exchange {
     /// Nothing reached the upstream. If it `is_final`, trying again would not help.
     NotSent {

@@ -35,6 +35,8 @@ pub enum Variable {
     Status,
     Headers,
     Body,
+    IsError,
+    Text,
     Response,
 }
 

@@ -9,7 +9,7 @@ use similar::TextDiff;
 const PATIENCE: Duration = Duration::from_millis(200);
 
 pub fn as_file(value: &Value) -> String {
-    format!("{value:#}\n")
+    writgate_domain::document::to_yaml(value, 0)
 }
 
 /// In the unified form. Empty if they are the same.

@@ -18,6 +18,7 @@ static CONNECTION: LazyLock<Connection> = LazyLock::new(|| Connection {
     max_response_bytes: 1 << 20,
     tls: Default::default(),
     proxy: None,
+    mcp: None,
     breaker: Default::default(),
     circuit: String::new(),
 });

@@ -146,3 +146,27 @@ async fn an_administrator_changes_things_and_sees_each_change_first() {
     browser.sees(".empty", "Nothing matches", "audit-empty").await;
     browser.close().await;
 }
+
+#[tokio::test]
+async fn an_openapi_document_becomes_a_tool_that_waits_for_review() {
+    let (org, shop) = (Org::create(Stack::shared()).await, Shop::start(None).await);
+    let body = json!({"content": {"application/json": {"schema": {"type": "object", "properties": {"customer": {"type": "string"}}}}}});
+    let operation = json!({"operationId": "order", "summary": "Places an order.", "requestBody": body, "responses": {"201": {"description": "Made."}}});
+    let document = json!({"openapi": "3.0.3", "info": {"title": "Café", "version": "1"}, "paths": {"/orders": {"post": operation}}});
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, format!("\u{feff}{document:#}").replace('\n', "\r\n")).unwrap();
+
+    let browser = Browser::signed_in(&org, "/import").await;
+    browser.sees("h1", "Import", "import").await;
+    browser.fill("document", file.path().to_str().unwrap()).await;
+    browser.fill("base_url", &shop.url).await;
+    browser.click("#import").await;
+    browser.sees("#file", "- id: order", "imported").await;
+    browser.click("#check").await;
+    browser.click("#apply").await;
+    browser.waits_for("h1", "order").await;
+    let held = org.call("k", json!({"customer": "ALFKI"})).await.is(202, json!({"status": "needs_confirmation"}));
+    org.confirm(&held).await.is(200, json!({"outcome": "saved"}));
+    assert_eq!(shop.orders()[0]["customer"], "ALFKI");
+    browser.close().await;
+}

@@ -1,5 +1,7 @@
 //! The test app: a gateway with its servers, an organisation on it, and an upstream that misbehaves on request.
 
+mod cli;
+mod mcp;
 mod org;
 mod relay;
 mod session;
@@ -10,8 +12,11 @@ mod wire;
 
 use std::time::{Duration, Instant};
 
+pub use cli::writgate;
+pub use mcp::{HANDSHAKE, STATELESS, rpc};
 pub use org::{Answer, HOOK_SECRET, Org, PASSWORD, client};
 pub use relay::Relay;
+
 pub use serde_json::{Value, json};
 pub use session::Session;
 pub use shop::{Shop, Way, look_up, order, reviewed, with_key};

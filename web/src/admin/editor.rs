@@ -8,6 +8,8 @@ use writgate_domain::text::shorten;
 use writgate_domain::what_if::Judgement;
 use writgate_engine::admin::{Applied, Apply, PolicyChange};
 
+use writgate_import::Note;
+
 use crate::frame::Frame;
 use crate::page::{Answer, redirect, render};
 use crate::session::Admin;
@@ -54,6 +56,8 @@ struct ToolsEditor {
     frame: Frame,
     editor: Editor,
     checked: Option<Applied>,
+    /// Of the import that made the file.
+    notes: Vec<Note>,
 }
 
 #[derive(Template)]
@@ -94,7 +98,7 @@ pub async fn open_tools(admin: Admin) -> Answer {
         (None, Some(upstream)) => engine.upstream_file(&admin.access, &upstream).await?,
         (None, None) => FIRST_TOOL.into(),
     };
-    show_tools(admin, stored, None).await
+    show_tools(admin, stored, None, Vec::new()).await
 }
 
 pub async fn submit_tools(mut admin: Admin) -> Answer {
@@ -105,14 +109,14 @@ pub async fn submit_tools(mut admin: Admin) -> Answer {
             [only] => format!("/tools/{}?done=saved", only.id),
             _ => "/tools?done=saved".into(),
         })),
-        checked => show_tools(admin, String::new(), checked).await,
+        checked => show_tools(admin, String::new(), checked, Vec::new()).await,
     }
 }
 
-pub async fn show_tools(admin: Admin, stored: String, checked: Option<Applied>) -> Answer {
+pub async fn show_tools(admin: Admin, stored: String, checked: Option<Applied>, notes: Vec<Note>) -> Answer {
     let frame = Frame::of(&admin, "/tools").await?;
     let editor = Editor::of(&frame, stored, checked.as_ref().map_or(&[], |checked| &checked.warnings));
-    let page = ToolsEditor { frame, editor, checked };
+    let page = ToolsEditor { frame, editor, checked, notes };
     render(&page.frame, &page)
 }
 

@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod editor;
+pub mod import;
 pub mod keys;
 pub mod members;
 pub mod notifications;

@@ -1,0 +1,35 @@
+//! Making a tool file from an OpenAPI document. It goes to the editor, and is applied only from there.
+
+use actix_web::web;
+use askama::Template;
+use writgate_engine::Error;
+use writgate_import::Options;
+
+use super::editor::show_tools;
+use crate::frame::Frame;
+use crate::page::{Answer, render};
+use crate::session::Admin;
+
+#[derive(Template)]
+#[template(path = "admin/import.html")]
+struct ImportPage {
+    frame: Frame,
+}
+
+pub async fn show(admin: Admin) -> Answer {
+    let page = ImportPage { frame: Frame::of(&admin, "/tools").await? };
+    render(&page.frame, &page)
+}
+
+pub async fn submit(mut admin: Admin) -> Answer {
+    let form = &mut admin.visit.form;
+    let (options, document) = (
+        Options { base_url: form.given("base_url"), only: form.list("only"), name: form.given("name") },
+        form.remove("document"),
+    );
+    let imported = web::block(move || writgate_import::import(document.as_bytes(), &options)).await;
+    match admin.visit.note(imported.map_err(|error| Error::Internal(error.to_string()))?) {
+        Some(imported) => show_tools(admin, imported.text, None, imported.notes).await,
+        None => show(admin).await,
+    }
+}
