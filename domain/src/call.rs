@@ -6,6 +6,7 @@ use serde_json::{Map, Value};
 use crate::fingerprint::{Digest, Hasher, fingerprint};
 use crate::id::{KeyId, OperationId};
 use crate::json::{self, Json, scalar_text};
+use crate::mail::File;
 use crate::refusal::{Code, Refusal};
 use crate::text::shorten;
 use crate::time::Timestamp;
@@ -77,6 +78,9 @@ pub struct Call {
     pub origin: Option<Origin>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub user: Option<User>,
+    /// Set for an email: its attachments, whose bytes are stored apart.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files: Option<Vec<File>>,
 }
 
 impl Call {

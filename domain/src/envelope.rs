@@ -28,6 +28,9 @@ pub struct Envelope {
     pub status: Status,
     pub outcome: Option<Outcome>,
     pub evidence: Option<Evidence>,
+    /// For an email: `Draft saved`, `Sent` or `Outcome unknown`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub report: Option<&'static str>,
     pub next: Next,
     pub record_id: Option<String>,
     pub data: Option<Json>,
@@ -167,6 +170,7 @@ impl Envelope {
             status: operation.status(),
             outcome: Some(operation.outcome()).filter(|outcome| !is_read || *outcome != Outcome::Saved),
             evidence: settlement.and_then(|settlement| settlement.evidence),
+            report: operation.report(),
             next: next(operation),
             error: failure(operation.status(), operation.outcome(), operation.trouble()),
             items: items(operation),
@@ -232,7 +236,7 @@ pub fn next_action(operation: &Operation) -> Action {
         (Status::Completed, Outcome::Saved) => Action::Continue,
         (Status::Completed, Outcome::SavedUnverified) => Action::LookUp,
         (Status::Completed, _) => Action::Fix,
-        (Status::Escalated | Status::Rejected | Status::Cancelled | Status::Expired, _) => Action::Stop,
+        (Status::Draft | Status::Escalated | Status::Rejected | Status::Cancelled | Status::Expired, _) => Action::Stop,
     }
 }
 
@@ -243,6 +247,10 @@ fn next(operation: &Operation) -> Next {
         (Action::Continue, ..) if operation.call.key == IdempotencyKey::None => "The data is here.",
         (Action::Fix, ..) if operation.call.key == IdempotencyKey::None => {
             "The read failed. It changed nothing, and is safe to make again."
+        }
+        (Action::Continue, ..) if operation.report().is_some() => "It was sent. Do not send it again.",
+        (Action::Stop, Outcome::Pending, ..) => {
+            "The draft is saved, and nothing was sent. Tell the user. To have it reviewed for sending, refresh this operation."
         }
         (Action::Select, ..) => "Show the user the options, and select the one that they choose.",
         (Action::Continue, _, Some(id), _) => {

@@ -14,6 +14,7 @@ pub mod evidence;
 pub mod fingerprint;
 pub mod id;
 pub mod json;
+pub mod mail;
 pub mod mcp;
 pub mod notification;
 pub mod operation;

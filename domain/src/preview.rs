@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::json::{Json, scalar_text};
+use crate::mail::MailPreview;
 use crate::operation::{Facts, Operation};
 use crate::prepare::PrepareError;
 use crate::privacy::Redactor;
@@ -73,6 +74,9 @@ impl Disclosure {
     pub fn summary(operation: &Operation, tool: &Tool) -> String {
         match (operation.plan.preview(), &tool.behavior.review.summary) {
             (Some(preview), _) => preview.summary.clone(),
+            (None, None) if let Some(mail) = &tool.mail => {
+                MailPreview::of_operation(operation, mail).map_or_else(|| tool.name().to_owned(), |it| it.summary())
+            }
             (None, Some(_)) => {
                 Preview::of(tool, &Facts::of(operation, tool)).map_or_else(|_| tool.name().to_owned(), |it| it.summary)
             }
@@ -82,7 +86,10 @@ impl Disclosure {
 
     pub fn of(operation: &Operation, tool: &Tool) -> Self {
         let facts = Facts::of(operation, tool);
-        let preview = operation.plan.preview().cloned().or_else(|| Preview::of(tool, &facts).ok());
+        let preview = operation.plan.preview().cloned().or_else(|| match &tool.mail {
+            Some(mail) => MailPreview::of_operation(operation, mail).map(|it| Preview { summary: Self::summary(operation, tool), fields: Json::of(&it) }),
+            None => Preview::of(tool, &facts).ok(),
+        });
         // A hidden value may be sent under another name, so the request is cleared of the values themselves.
         let mut redactor = Redactor::default();
         let masked = facts.masked(&mut |hidden| redactor.add_all_in(hidden));
@@ -91,8 +98,11 @@ impl Disclosure {
         redactor.forget_those_in(&format!("{} {}", json!([arguments, target]), tool.request.base));
         let request = operation.plan.request().map(|request| {
             let headers = String::from_iter(request.headers.iter().map(|(name, value)| format!("\n{name}: {value}")));
-            let text =
-                format!("{} {}{headers}\n\n{}", request.method, request.url, String::from_utf8_lossy(&request.body));
+            let body = String::from_utf8_lossy(&request.body);
+            let text = match tool.request.connection.mail {
+                Some(_) => format!("{}{headers}\n\n{}", request.url, body.replace("\r\n", "\n")),
+                None => format!("{} {}{headers}\n\n{body}", request.method, request.url),
+            };
             redactor.text(text.trim_end_matches('\n').to_owned())
         });
         let preview =

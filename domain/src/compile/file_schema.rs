@@ -30,6 +30,9 @@ mod tests {
             "depends_on": [{"tool": "read"}],
         });
         tool[if path.get(2) == Some(&"mcp") { "mcp" } else { "request" }] = json!({"url": "https://shop.test"});
+        if path.get(2) == Some(&"email") {
+            tool["email"] = json!({"account": "orders@northwind.test"});
+        }
         if path.contains(&"bulk") {
             tool["behavior"]["bulk"] = json!({"mode": "native"});
         }

@@ -57,7 +57,7 @@ definitions:
         properties: {ca_secret: *secret, client_cert_secret: *secret}
       proxy: {type: string, description: One of the proxies that the operator allows.}
       rules: {$ref: "#/definitions/rules"}
-      circuit_breaker:
+      circuit_breaker: &circuit_breaker
         <<: *block
         properties:
           threshold: {type: integer, minimum: 1, default: 5}
@@ -65,7 +65,7 @@ definitions:
       allow_insecure_http: {type: boolean, description: Lets credentials go over http.}
       timeout_ms: {type: integer, minimum: 1, default: 30000}
       max_response_bytes: {type: integer, minimum: 1, default: 1048576}
-      retry:
+      retry: &retry
         <<: *block
         properties:
           attempts: {type: integer, minimum: 1, default: 12, description: Counts every send.}
@@ -81,7 +81,7 @@ definitions:
     properties: &http
       <<: *connection
       base_url: {type: string}
-      encoding: {enum: [json, form, multipart], default: json}
+      encoding: {enum: [json, form, multipart, text], default: json}
       idempotency:
         <<: *block
         description: Where the upstream takes a key. Declare it only if the upstream honours it.
@@ -119,6 +119,53 @@ definitions:
         properties:
           <<: *key
           argument: {type: string, description: An argument's name or a path.}
+
+  mail_server:
+    properties: &mail_server
+      host: {type: string}
+      port: {type: integer, minimum: 1, maximum: 65535}
+      tls: {enum: [implicit, starttls, none], default: implicit}
+      username: {type: string, description: By default the account.}
+      secret: {<<: *secret, description: The name of the secret that holds the password.}
+      auth: {$ref: "#/definitions/auth"}
+      ca_secret: *secret
+      timeout_ms: {type: integer, minimum: 1, default: 30000}
+
+  email:
+    <<: *block
+    required: [account]
+    properties:
+      account: {type: string, description: The sender's address.}
+      smtp:
+        <<: *block
+        required: [host]
+        properties:
+          <<: *mail_server
+          retry: *retry
+          circuit_breaker: *circuit_breaker
+          receipts: {type: boolean, description: "Ask for delivery receipts, where the server offers them."}
+      imap:
+        <<: *block
+        description: The mailbox that settles doubt.
+        required: [host]
+        properties:
+          <<: *mail_server
+          sent_folder: {type: string, description: By default the folder that the server marks as Sent.}
+      internal_domains: {type: array, items: {type: string}, description: By default the account's domain.}
+      groups:
+        <<: *block
+        required: [addresses, tool, members_path]
+        properties:
+          addresses: {type: array, items: {type: string}}
+          tool: {<<: *name, description: A read-only tool that takes address.}
+          members_path: *path
+      links:
+        <<: *block
+        required: [hosts, tool, readers_path]
+        properties:
+          hosts: {type: array, items: {type: string}}
+          tool: {<<: *name, description: A read-only tool that takes url.}
+          readers_path: *path
 
   read:
     properties: &read
@@ -238,14 +285,17 @@ definitions:
   tool:
     <<: *block
     required: [id, tool]
-    oneOf: [{required: [request]}, {required: [mcp]}]
+    if: {required: [email]}
+    else:
+      oneOf: [{required: [request]}, {required: [mcp]}]
+      properties: {tool: {required: [input_schema]}}
     properties:
       id: *name
       upstream: *name
       hidden: {type: boolean, description: Keeps a read-only tool from agents.}
       tool:
         <<: *block
-        required: [description, input_schema]
+        required: [description]
         properties:
           title: {type: string}
           description: {type: string}
@@ -255,6 +305,7 @@ definitions:
       vars: *values
       request: {$ref: "#/definitions/request"}
       mcp: {$ref: "#/definitions/mcp"}
+      email: {$ref: "#/definitions/email"}
       response:
         <<: *block
         properties:

@@ -9,6 +9,8 @@ mod behavior;
 mod bulk;
 mod dependencies;
 mod file_schema;
+mod mail;
+mod mail_server;
 mod mcp;
 mod notifications;
 mod policies;
@@ -148,7 +150,8 @@ pub fn identity(definition: &Value) -> Digest {
     let is_write = behavior["confirmation"].is_object();
     let parts =
         json!([is_write, behavior["idempotency"]["key"], behavior["duplicates"]["by"], behavior["bulk"]["items_path"]]);
-    defaults(&tool["tool"]["input_schema"], Hasher::new("identity").json(&parts), "").finish()
+    let hasher = Hasher::new("identity").json(&parts);
+    defaults(&tool["tool"]["input_schema"], if tool["email"].is_object() { hasher.bytes("email") } else { hasher }, "").finish()
 }
 
 /// Compiles a stored definition.
@@ -251,12 +254,25 @@ impl<'a> Sources<'a> {
         Some(tool)
     }
 
+    /// The same, for a read that must be one request.
+    fn single_request(&self, field: Field, arguments: &Template) -> Option<Arc<Tool>> {
+        match self.named_tool(field, Some(arguments))? {
+            tool if tool.dependencies.is_empty() && tool.vars.is_empty() => Some(tool),
+            tool => field.reject(
+                Code::ConfigDependencyInvalid,
+                format!("`{}` has dependencies or vars of its own", tool.id),
+                "Name a tool that is one request.",
+            ),
+        }
+    }
+
     fn definition(&self, tool: Value) -> Value {
         let (mut tools, mut next) = (vec![tool], 0);
         while let Some(tool) = tools.get(next).filter(|_| next <= MAX_NESTING * MAX_NESTING) {
             let read = reads::BLOCKS
                 .iter()
                 .map(|block| &tool["behavior"][block])
+                .chain([&tool["email"]["groups"], &tool["email"]["links"]])
                 .chain(tool["depends_on"].as_array().into_iter().flatten());
             let named = BTreeSet::from_iter(
                 read.filter_map(|it| it["tool"].as_str()).filter(|id| tools.iter().all(|known| known["id"] != *id)),

@@ -82,7 +82,8 @@ impl Context<'_, '_> {
 
     /// Nothing for a block that only says when and how to ask a person.
     pub fn reconcile(&self, fields: Fields) -> Option<Reconcile> {
-        fields.known().find(|field| !["escalate_after", "runbook"].contains(&field.name))?;
+        let is_for_the_mailbox = |name| self.values.is_mail && name == "every";
+        fields.known().find(|it| !["escalate_after", "runbook"].contains(&it.name) && !is_for_the_mailbox(it.name))?;
         let take_notes = || [Noted::Reference, Noted::OwnItem].map(|noted| self.values.take_note_of(noted));
         take_notes();
         let read = self.read(fields, self.values.in_follow_up());
@@ -188,7 +189,8 @@ impl Context<'_, '_> {
         if field.name == "tool" {
             let arguments =
                 fields.get("arguments").map_or(Some(Template::Map(Vec::new())), |it| self.values.template(it, &place));
-            return self.named_tool(field, arguments?);
+            let arguments = arguments?;
+            return Some(Read::Tool { tool: self.sources.single_request(field, &arguments)?, arguments });
         }
         fields.either(&["request", "arguments"]);
         let built = request::compile(self.write, field, self.owner, self.values, place)?;
@@ -201,17 +203,6 @@ impl Context<'_, '_> {
             );
         }
         Some(Read::Inline(Box::new(built.request)))
-    }
-
-    fn named_tool(&self, field: Field, arguments: Template) -> Option<Read> {
-        match self.sources.named_tool(field, Some(&arguments))? {
-            tool if tool.dependencies.is_empty() && tool.vars.is_empty() => Some(Read::Tool { tool, arguments }),
-            tool => field.reject(
-                Code::ConfigDependencyInvalid,
-                format!("`{}` has dependencies or vars of its own", tool.id),
-                "Name a tool that is one request.",
-            ),
-        }
     }
 }
 

@@ -89,6 +89,7 @@ pub fn connection(settings: &Settings, owner: &Owner) -> Connection {
         breaker: settings.breaker.unwrap_or_default(),
         circuit: owner.circuit.clone(),
         mcp: None,
+        mail: None,
     }
 }
 

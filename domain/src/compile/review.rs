@@ -42,6 +42,11 @@ pub fn compile(
 
     let auto_approve = get("auto_approve").and_then(|field| match field.scalar() {
         Some(Value::Bool(false)) => None,
+        _ if values.is_mail => field.reject(
+            Code::ConfigConfirmationInvalid,
+            "mail cannot be recalled, so sending it is never approved by rule",
+            "Remove `auto_approve`.",
+        ),
         _ if effect == EffectKind::Destructive || is_sensitive => field.reject(
             Code::ConfigConfirmationInvalid,
             "a destructive or sensitive tool cannot be approved by rule",

@@ -84,6 +84,17 @@ impl Settings {
         Self::read_with(fields, server, HTTP_KEY_PLACES, &Values::new(None, true, false, None))
     }
 
+    /// Those that mean the same for a mail server as for a web server.
+    pub fn of_mail_server(fields: Fields, server: Option<&Server>) -> Self {
+        Self {
+            auth: fields.read("auth", |field| auth(field, server)),
+            timeout: fields.read("timeout_ms", timeout),
+            retry: fields.get("retry").map(retry),
+            breaker: fields.get("circuit_breaker").map(breaker),
+            ..Self::default()
+        }
+    }
+
     /// `key_places` are the ways in which `idempotency` may say where the key goes.
     pub fn read_with(fields: Fields, server: Option<&Server>, key_places: &[&str], values: &Values) -> Self {
         let base_url = fields.read("base_url", |url| address::base(url, server));
@@ -101,7 +112,7 @@ impl Settings {
             breaker: fields.get("circuit_breaker").map(breaker),
             encoding: fields.read("encoding", Field::one_of),
             allow_insecure_http: fields.read("allow_insecure_http", Field::flag),
-            timeout: fields.read("timeout_ms", |it| it.count(1..=MAX_TIMEOUT_MS)).map(Duration::from_millis),
+            timeout: fields.read("timeout_ms", timeout),
             max_response_bytes: fields
                 .read("max_response_bytes", |it| it.count(1..=MAX_RESPONSE_BYTES))
                 .map(|bytes| bytes as usize),
@@ -317,6 +328,10 @@ fn upstream_key(field: Field, places: &[&str]) -> Option<UpstreamKey> {
         },
     };
     Some(UpstreamKey { place, window })
+}
+
+fn timeout(field: Field) -> Option<Duration> {
+    field.count(1..=MAX_TIMEOUT_MS).map(Duration::from_millis)
 }
 
 fn retry(field: Field) -> Retry {

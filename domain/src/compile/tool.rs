@@ -6,14 +6,14 @@ use std::time::Duration;
 use super::request::{self, Owner};
 use super::settings::Settings;
 use super::values::{Answerer, Noted, Values};
-use super::{Sources, behavior, bulk, dependencies, mcp, reads, response, schema};
+use super::{Sources, behavior, bulk, dependencies, mail, mcp, reads, response, schema};
 use crate::document::{Field, nearest};
 use crate::refusal::Code;
-use crate::tool::{EffectKind, OWN_PREFIX, Read, Retry, Tool};
-use crate::value::Variable;
+use crate::tool::{EffectKind, InputSchema, OWN_PREFIX, Read, Retry, Tool};
+use crate::value::{Path, Template, Variable};
 
 pub const KEYS: &[&str] =
-    &["id", "upstream", "hidden", "tool", "depends_on", "vars", "request", "mcp", "response", "behavior", "samples"];
+    &["id", "upstream", "hidden", "tool", "depends_on", "vars", "request", "mcp", "email", "response", "behavior", "samples"];
 pub const DEFAULT_RETRY: Retry = Retry { attempts: 12, backoff: Duration::from_millis(200) };
 
 /// Goes on past each fault. What it returns is of use only if none was reported.
@@ -24,7 +24,8 @@ pub fn compile(field: Field, sources: &Sources, with_reads: bool) -> Option<Tool
         let message = format!("ids that start with `{OWN_PREFIX}` are kept for the built-in tools");
         field.report(Code::ConfigInvalid, message, "Choose another id.");
     }
-    let sends = fields.either(&["request", "mcp"]).or_else(|| fields.require("request"));
+    let email_block = fields.get("email");
+    let sends = email_block.or_else(|| fields.either(&["request", "mcp"])).or_else(|| fields.require("request"));
     let is_mcp = sends.is_some_and(|block| block.name == "mcp");
     let is_hidden = fields.read("hidden", Field::flag).unwrap_or(false);
     // Only the drill reads them, but their shape is checked with the rest.
@@ -33,10 +34,18 @@ pub fn compile(field: Field, sources: &Sources, with_reads: bool) -> Option<Tool
     let about = fields.require("tool").map(|about| about.fields(&["title", "description", "input_schema"]));
     let description = about.and_then(|about| about.require("description")?.text());
     let title = about.and_then(|about| about.read("title", Field::text));
-    let schema = about.and_then(|about| about.require("input_schema")).and_then(schema::compile);
+    let schema = match email_block {
+ Some(_) => InputSchema::compile(crate::mail::input_schema()).ok(),
+ None => about.and_then(|about| about.require("input_schema")).and_then(schema::compile),
+};
 
     let behavior_fields = fields.get("behavior").map(|behavior| behavior.fields(behavior::KEYS));
     let effect = match (behavior_fields.and_then(|behavior| behavior.get("effect")), sends) {
+        (effect, Some(block)) if email_block.is_some() && effect.is_none_or(|it| it.scalar().is_some_and(|it| it == "read-only")) => effect.unwrap_or(block).reject(
+            Code::ConfigEffectInvalid,
+            "an `email` tool must declare that it has an effect",
+            "Set `behavior.effect` to side-effect, with `confirmation: {required: true}`.",
+        ),
         (Some(effect), _) => effect.one_of(),
         (None, Some(block)) if is_mcp => block.reject(
             Code::ConfigEffectInvalid,
@@ -48,7 +57,7 @@ pub fn compile(field: Field, sources: &Sources, with_reads: bool) -> Option<Tool
     let has_target = behavior_fields.is_some_and(|behavior| behavior.get("target").is_some());
     let values =
         Values::new(schema.as_ref(), effect != Some(EffectKind::ReadOnly), has_target, bulk::mode(behavior_fields))
-            .answered_by(if is_mcp { Answerer::Mcp } else { Answerer::Http });
+            .answered_by(if is_mcp { Answerer::Mcp } else { Answerer::Http }).for_mail(email_block.is_some());
 
     let dependencies = dependencies::compile(fields.get("depends_on"), sources, &values);
     if let Some(depends_on) = fields.get("depends_on").filter(|_| bulk::mode(behavior_fields).is_some()) {
@@ -68,13 +77,16 @@ pub fn compile(field: Field, sources: &Sources, with_reads: bool) -> Option<Tool
     let circuit =
         fields.read("upstream", Field::text).map_or_else(|| format!("tool {id}"), |name| format!("upstream {name}"));
     let owner = Owner { inherited: upstream.unwrap_or_default(), circuit, server: sources.server };
-    let built = sends.and_then(|block| match is_mcp {
+    let own_request = |block: Field| request::compile(None, block, &owner, &values, values.in_request().and(&[Variable::Mail]));
+    let mut email = mail::compile(fields, sources, &owner, &values, own_request);
+    let plain = sends.filter(|_| email_block.is_none()).and_then(|block| match is_mcp {
         true => mcp::compile(block, &owner, &values, schema.as_ref()),
         false => request::compile(None, block, &owner, &values, values.in_request()),
     });
-    let sends_reference = values.take_note_of(Noted::Reference);
+    let built = email.as_ref().map(|email| &email.built).or(plain.as_ref());
+    let sends_reference = values.take_note_of(Noted::Reference) || email.as_ref().is_some_and(|it| it.is_marked);
 
-    if let Some((built, request)) = built.as_ref().zip(sends) {
+    if let Some((built, request)) = built.zip(sends) {
         behavior::check_effect(effect, is_hidden, built, request, fields.get("hidden"));
     }
     let mut response = response::compile(fields.get("response"), &values);
@@ -93,17 +105,24 @@ pub fn compile(field: Field, sources: &Sources, with_reads: bool) -> Option<Tool
     let reads = reads::Context {
         sources,
         values: &values,
-        write: built.as_ref(),
+        write: built,
         owner: &owner,
         response: &response,
         dependencies: &dependencies,
         sends_reference,
     };
-    let behavior =
+    let mut behavior =
         behavior::compile(field, behavior_fields, effect.unwrap_or(EffectKind::SideEffect), &reads, with_reads);
 
-    let built = built?;
+    email.iter_mut().for_each(|email| email.complete(&mut behavior, behavior_fields));
+    let (mail, built) = match email {
+        Some(email) => (Some(email.mail), email.built),
+        None => (None, plain?),
+    };
     response.rules.extend(built.settings.rules);
+    if built.request.connection.mail.is_some() {
+        response.id = Path::parse("$.message_id").ok().map(|path| Template::Path(Variable::Body, path));
+    }
     for read in reads::of(&behavior) {
         if let Read::Tool { tool, .. } = read {
             response.private_fields.0.extend_from_slice(&tool.response.private_fields.0);
@@ -114,6 +133,7 @@ pub fn compile(field: Field, sources: &Sources, with_reads: bool) -> Option<Tool
         .chain([&built.request])
         .flat_map(|it| it.connection.secrets())
         .chain(dependencies.iter().flat_map(|it| &it.tool.secrets))
+        .chain(mail.iter().flat_map(|it| it.groups.iter().chain(&it.links)).flat_map(|it| &it.tool.secrets))
         .cloned()
         .collect();
     let reads_response = values.take_note_of(Noted::Response);
@@ -136,6 +156,7 @@ pub fn compile(field: Field, sources: &Sources, with_reads: bool) -> Option<Tool
         upstream_key: built.settings.idempotency.filter(|_| behavior.effect != EffectKind::ReadOnly),
         retry: built.settings.retry.unwrap_or(DEFAULT_RETRY),
         request: built.request,
+        mail,
         response,
         behavior,
         secrets,

@@ -58,7 +58,10 @@ pub struct Values<'a> {
     has_target: bool,
     bulk: Option<Mode>,
     pub answerer: Answerer,
+    pub is_mail: bool,
     noted: [Cell<bool>; 3],
+    /// What an email tool's values have read.
+    accesses: RefCell<Vec<Access>>,
     /// The dependencies, selection facts and vars that have been declared so far.
     declared: RefCell<Vec<(Variable, String)>>,
 }
@@ -80,13 +83,24 @@ impl<'a> Values<'a> {
             has_target,
             bulk,
             answerer: Answerer::Http,
+            is_mail: false,
             noted: Default::default(),
+            accesses: RefCell::default(),
             declared: RefCell::default(),
         }
     }
 
     pub fn answered_by(self, answerer: Answerer) -> Self {
         Self { answerer, ..self }
+    }
+
+    pub fn for_mail(self, is_mail: bool) -> Self {
+        Self { is_mail, ..self }
+    }
+
+    /// All that has been read since it was last asked.
+    pub fn take_accesses(&self) -> Vec<Access> {
+        self.accesses.take()
     }
 
     /// Whether a value has read this since it was last asked.
@@ -248,6 +262,9 @@ impl<'a> Values<'a> {
                 "Write tool.id, or agent.name.",
             );
         }
+        if self.is_mail {
+            self.accesses.borrow_mut().push(Access { variable: *variable, names: names.clone() });
+        }
         let declared = self.declared.borrow();
         let members: Option<Vec<&str>> = match variable {
             Tool => Some(vec!["id", "effect"]),
@@ -264,6 +281,7 @@ impl<'a> Values<'a> {
                 inputs.map(|inputs| inputs.iter().map(String::as_str).collect())
             }
             Operation => Some(if place.is_after_sending { KNOWN_AFTER_SENDING } else { KNOWN_BEFORE_SENDING }.to_vec()),
+            Mail => Some(crate::mail::VARIABLE_MEMBERS.map(|(name, _)| name).to_vec()),
             Response => Some(vec!["status", "headers", "body"]),
             _ => None,
         };

@@ -105,6 +105,8 @@ pub enum Purpose {
     /// The read that a read-only tool is.
     Result,
     Target,
+    /// The members of an email's group, or the readers of a document that it links to.
+    Audience,
     Poll,
     Verify,
     LookUp,
@@ -115,6 +117,7 @@ pub enum Purpose {
 pub enum Finding {
     Offers(Vec<Offer>),
     Target(TargetRecord),
+    Listed(Vec<String>),
     Saved(Record),
     Failed {
         reason: String,
@@ -138,7 +141,7 @@ impl Finding {
         match self {
             Self::Nothing { reason, after } => (reason, after),
             Self::Failed { reason, .. } | Self::Differs(reason) | Self::Alarming(reason) => (reason, None),
-            Self::Offers(_) | Self::Target(_) | Self::Saved(_) | Self::Absent => {
+            Self::Offers(_) | Self::Target(_) | Self::Listed(_) | Self::Saved(_) | Self::Absent => {
                 ("The answer does not settle it.".into(), None)
             }
         }

@@ -8,6 +8,7 @@ use super::options::offered;
 use super::write::declared_id;
 use super::{Answer, Exchange, Finding, Purpose, Record, TargetRecord};
 use crate::fingerprint::Hasher;
+use crate::mail::Question;
 use crate::operation::{Facts, Operation};
 use crate::tool::{Expectation, Poll, Proof, Reconcile, Rule, RuleOutcome, Target, Tool, Verify};
 use crate::value::{EvalError, Path, Scope, Variable};
@@ -36,6 +37,7 @@ pub fn judge_read(purpose: Purpose, operation: &Operation, tool: &Tool, exchange
             .need
             .as_ref()
             .map(|need| judge.read_only(&need.dependency.tool).unwrap_or_else(|| offered(need, tool, answer))),
+        Purpose::Audience => operation.progress.asking.as_ref().and_then(|question| judge.audience(question)),
         Purpose::Target => behavior.target.as_ref().map(|target| judge.target(target)),
         Purpose::Poll => behavior.poll.as_ref().map(|poll| judge.poll(poll)),
         Purpose::Verify => behavior.verify.as_ref().map(|verify| judge.verify(verify)),
@@ -66,6 +68,16 @@ impl Judge<'_> {
             Some(RuleOutcome::Failed) | None => Some(Finding::Failed { reason: reason(), is_conclusive: true }),
             Some(_) => Some(self.nothing(reason())),
         }
+    }
+
+    fn audience(&self, question: &Question) -> Option<Finding> {
+        let directory = question.directory(self.tool.mail.as_ref()?)?;
+        let list = || question.read_list(&self.answer.for_agents(self.tool, &*directory.list_path.pick(&self.answer.body)?));
+        let unread = || Finding::Failed {
+            reason: format!("The answer of {} has no list of addresses at {}.", directory.tool.id, directory.list_path),
+            is_conclusive: true,
+        };
+        Some(self.read_only(&directory.tool).unwrap_or_else(|| list().map_or_else(unread, Finding::Listed)))
     }
 
     fn is_refusal(&self) -> bool {
@@ -131,6 +143,12 @@ impl Judge<'_> {
         let (answer, id_path) = (self.answer, reconcile.id_path.as_ref());
         let (items_path, matches, rules, absence) = match &reconcile.proof {
             Proof::Match { items_path, matches, rules, absence } => (items_path, matches, rules, absence),
+            Proof::Mailbox => {
+                return match answer.id(answer.body.get("message_id")) {
+                    Some(id) => Finding::Saved(answer.record(self.tool, Some(id), &answer.body)),
+                    None => self.nothing(answer.body["remark"].as_str().unwrap_or_default().into()),
+                };
+            }
             Proof::SavedWhen(condition) => {
                 return match condition.holds(&self.scope) {
                     Ok(true) => Finding::Saved(self.record(id_path, &answer.body)),

@@ -133,20 +133,17 @@ impl Rivals {
     pub(super) fn claim(&self, guard: GuardHash, now: Timestamp) -> Result<(Claim, Option<Origin>), Duplicate<'_>> {
         let claim = Claim { guard, displaces: self.holders.get(&guard).cloned() };
         let Some(holder) = self.latest.get(&guard) else { return Ok((claim, None)) };
-        let Some(settlement) = holder.settlement() else {
+        if holder.settlement().is_none() && holder.status() != Status::Draft {
             let hint = "Follow that operation. It cannot be repeated until it has settled.";
             return duplicate(holder, format!("The same write is under way as {}.", holder.id), hint);
-        };
+        }
         // The call that completes a partial one may come much later, and must not repeat what was saved.
         let parent = holder.parent().and_then(|id| self.relatives.get(&id)).map(|parent| parent.outcome());
-        let is_saved_part = settlement.outcome != Outcome::Failed
+        let is_saved_part = holder.outcome() != Outcome::Failed
             && parent.is_some_and(|it| it == Outcome::Partial || !it.is_settled());
-        let own = (
-            holder,
-            if is_saved_part { settlement.guard_until.max(settlement.replay_until) } else { settlement.guard_until },
-        );
+        let own = holder.settlement().map(|it| (holder, if is_saved_part { it.guard_until.max(it.replay_until) } else { it.guard_until }));
         let inherited = repeated_by(holder).and_then(|(id, until)| Some((self.relatives.get(&id)?, until)));
-        let Some((earlier, guarded_until)) = [own].into_iter().chain(inherited).find(|(_, until)| now < *until) else {
+        let Some((earlier, guarded_until)) = own.into_iter().chain(inherited).find(|(_, until)| now < *until) else {
             return Ok((claim, None));
         };
 

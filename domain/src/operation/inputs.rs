@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::json::Json;
+use crate::mail::{File, Lookup};
 use crate::prepare::{PrepareError, place_in};
 use crate::time::Timestamp;
 use crate::tool::{Dependency, Tool};
@@ -19,6 +20,12 @@ pub struct Inputs {
     pub resolved: Vec<Resolved>,
     /// Taken again without asking, while they are still offered.
     pub earlier_choices: Vec<(Route, String)>,
+    /// The attachments of a reviewer's edit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub files: Vec<File>,
+    /// An email's groups and links, as they were read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub lookups: Vec<Lookup>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -66,6 +73,8 @@ impl Inputs {
         Self {
             edited: self.edited.clone(),
             resolved: Vec::new(),
+            files: self.files.clone(),
+            lookups: Vec::new(),
             earlier_choices: chosen.chain(still_to_come.cloned()).collect(),
         }
     }

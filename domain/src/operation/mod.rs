@@ -30,6 +30,7 @@ use crate::call::{Call, IdempotencyKey};
 use crate::config::Config;
 use crate::id::OperationId;
 use crate::json::Json;
+use crate::mail::File;
 use crate::time::Timestamp;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -47,6 +48,7 @@ pub struct Operation {
 pub enum Status {
     NeedsSelection,
     NeedsConfirmation,
+    Draft,
     Executing,
     Reconciling,
     Escalated,
@@ -93,6 +95,7 @@ pub enum Queue {
     Escalation,
     /// An item that moves with its parent.
     Held,
+    Draft,
 }
 
 impl Queue {
@@ -127,6 +130,31 @@ impl Operation {
         self.plan.inputs.edited.as_ref().unwrap_or(&self.call.arguments)
     }
 
+    /// The attachments that it has, or had before an edit.
+    pub fn files(&self) -> impl Iterator<Item = &File> {
+        self.call.files.iter().flatten().chain(&self.plan.inputs.files)
+    }
+
+    pub fn file(&self, sha256: &str) -> Option<&File> {
+        self.files().find(|file| file.sha256 == sha256)
+    }
+
+    /// The attachments that its arguments name.
+    pub fn attached(&self) -> impl Iterator<Item = &File> {
+        self.files().filter(|file| self.arguments().text().contains(&file.sha256))
+    }
+
+    /// What may be told of an email, by the evidence alone.
+    pub fn report(&self) -> Option<&'static str> {
+        self.call.files.as_ref()?;
+        match (self.status(), self.outcome()) {
+            (Status::Draft, _) => Some("Draft saved"),
+            (_, Outcome::Saved | Outcome::SavedUnverified) => Some("Sent"),
+            (_, Outcome::Unknown) => Some("Outcome unknown"),
+            _ => None,
+        }
+    }
+
     pub fn status(&self) -> Status {
         let progress = &self.progress;
         match &progress.phase {
@@ -134,6 +162,7 @@ impl Operation {
             _ if progress.escalation.is_some() => Status::Escalated,
             Phase::Selecting(_) => Status::NeedsSelection,
             Phase::Review(_) => Status::NeedsConfirmation,
+            Phase::Draft => Status::Draft,
             Phase::FollowingItems { .. } => Item::status_of_all(&progress.items),
             Phase::InDoubt { .. } => Status::Reconciling,
             Phase::Sending { .. } if progress.doubt.is_some() => Status::Reconciling,
@@ -194,7 +223,7 @@ impl Operation {
         let escalation = |at: Timestamp| progress.escalation.is_none().then_some(at);
         let timers = match &progress.phase {
             Phase::Selecting(selection) => [Some(selection.abandon_at), None, None],
-            Phase::Held => [None; 3],
+            Phase::Held | Phase::Draft => [None; 3],
             Phase::Review(_) => [progress.review_deadline, None, None],
             Phase::Queued { send_at }
             | Phase::Paused { check_at: send_at }
@@ -222,6 +251,7 @@ impl Operation {
             Phase::Review(_) => Some(Queue::Review),
             Phase::Paused { .. } => Some(Queue::Paused),
             Phase::Held => Some(Queue::Held),
+            Phase::Draft => Some(Queue::Draft),
             // It is the items that need attention.
             Phase::FollowingItems { .. } => None,
             _ => (self.outcome() == Outcome::Unknown).then_some(Queue::Doubt),

@@ -8,6 +8,7 @@ use crate::evidence::{Leads, Offer, Record};
 use crate::fingerprint::Digest;
 use crate::id::{AttemptId, ConfirmationId, OperationId};
 use crate::json::Json;
+use crate::mail::Question;
 use crate::policy::Ruling;
 use crate::time::Timestamp;
 
@@ -50,6 +51,12 @@ pub struct Progress {
     /// Of a bulk write, in the order of the call.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub items: Vec<Item>,
+    /// The group or link of an email that is being read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub asking: Option<Question>,
+    /// It was a draft, and has been brought back to be sent.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_revived: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -62,6 +69,8 @@ pub enum Phase {
     Selecting(Box<Selection>),
     /// Prepared, and waiting for a person.
     Review(Confirmation),
+    /// An email that is kept, and waits for nothing.
+    Draft,
     /// Approved, and known not to have been applied.
     Queued {
         send_at: Timestamp,

@@ -44,6 +44,7 @@ pub enum Kind {
     Selected,
     ConfirmationRequested,
     Edited,
+    Drafted,
     Approved,
     Queued,
     Paused,

@@ -24,6 +24,10 @@ pub fn encode(encoding: Encoding, value: &Value, headers: &mut Vec<(String, Stri
             ("application/x-www-form-urlencoded".into(), form.into_bytes())
         }
         Encoding::Multipart => multipart(value)?,
+        Encoding::Text => {
+            let text = value.as_str().ok_or_else(|| PrepareError("a body in the encoding `text` must be text".into()))?;
+            ("text/plain".into(), text.into())
+        }
     };
     if !headers.iter().any(|(name, _)| name == "content-type") {
         headers.push(("content-type".into(), content_type));

@@ -181,6 +181,7 @@ impl Bench {
             ..Config::default()
         };
         let call = Call {
+files: None,
             tool: tool.id.clone(),
             key: IdempotencyKey::Given("k".into()),
             arguments: Json::of(&arguments),

@@ -139,7 +139,7 @@ fn events(bench: &Bench) -> Vec<(&'static str, Event)> {
                 by: by(),
             },
         ),
-        ("edit", Event::Edit { id, by: approver(), arguments: json!({"quantity": 1}), rivals: Box::default() }),
+        ("edit", Event::Edit { id, by: approver(), arguments: json!({"quantity": 1}), files: Vec::new(), rivals: Box::default() }),
         ("refresh", Event::Refresh { by: by() }),
         ("cancel", Event::Cancel { by: by() }),
         ("escalate", Event::Escalate { by: by(), note: "look".into() }),
@@ -157,6 +157,8 @@ fn is_from_a_person(event: &Event) -> bool {
         Event::Confirm { .. } | Event::Reject { .. } | Event::Refresh { .. } | Event::Cancel { .. } => true,
         Event::Select { .. }
         | Event::Edit { .. }
+        | Event::KeepDraft { .. }
+        | Event::Revive { .. }
         | Event::Escalate { .. }
         | Event::Own { .. }
         | Event::Recheck { .. }
@@ -176,6 +178,7 @@ fn describe(step: &Step) -> String {
         Phase::Preparing => "preparing",
         Phase::Selecting(_) => "selecting",
         Phase::Review(_) => "review",
+        Phase::Draft => "draft",
         Phase::Queued { .. } => "queued",
         Phase::Paused { .. } => "paused",
         Phase::Sending { .. } if progress.doubt.is_some() => "resending",

@@ -113,6 +113,8 @@ pub enum Proof {
     Match { items_path: Path, matches: Expression, rules: Vec<Rule>, absence: Option<Absence> },
     /// The answer as a whole shows the effect.
     SavedWhen(Expression),
+    /// The account's mailbox has a sent copy or a delivery receipt.
+    Mailbox,
 }
 
 #[derive(Debug)]

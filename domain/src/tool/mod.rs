@@ -5,6 +5,7 @@ mod bulk;
 mod dependency;
 mod function;
 mod guarantees;
+mod mail;
 mod request;
 mod schema;
 
@@ -17,6 +18,7 @@ pub use bulk::*;
 pub use dependency::*;
 pub use function::{Function, FunctionCall, OWN_PREFIX, read_arguments};
 pub use guarantees::Description;
+pub use mail::*;
 pub use request::*;
 pub use schema::{InputSchema, schema_keywords, subschemas};
 
@@ -35,6 +37,7 @@ pub struct Tool {
     pub dependencies: Vec<Dependency>,
     pub vars: Vec<(String, Template)>,
     pub request: RequestTemplate,
+    pub mail: Option<Mail>,
     pub upstream_key: Option<UpstreamKey>,
     pub retry: Retry,
     pub response: Response,

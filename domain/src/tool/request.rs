@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
 use url::Url;
 
+use super::MailServer;
 use crate::value::Template;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, Display, EnumString, VariantNames)]
@@ -34,6 +35,8 @@ pub enum Encoding {
     Json,
     Form,
     Multipart,
+    /// The body is one text, sent as it is.
+    Text,
 }
 
 #[derive(Clone, Debug)]
@@ -76,6 +79,8 @@ pub struct Connection {
     pub circuit: String,
     /// Set if the request is the call of an MCP tool, and its body the call's `params`.
     pub mcp: Option<McpTool>,
+    /// Set if it is no HTTP request at all, but a talk with a mail server.
+    pub mail: Option<Box<MailServer>>,
 }
 
 #[derive(Clone, Debug)]

@@ -38,6 +38,7 @@ pub enum Variable {
     IsError,
     Text,
     Response,
+    Mail,
 }
 
 /// What a value reads: a variable, and the names that lead into it as far as they are spelled out.

@@ -39,6 +39,7 @@ pub fn admit(
     let mut turn = match &world.tool.behavior.bulk {
         Some(bulk) => Turn::begin(id, call, None, world).with_items(bulk, arguments, rivals)?,
         None if !world.tool.is_write() => Turn::begin(id, call, None, world),
+        None if world.tool.mail.is_some() && arguments["action"] == "draft" => Turn::begin(id, call, None, world),
         None => {
             let (claim, origin) = rivals
                 .claim(GuardHash::of(world.tool, call.subject(), arguments), world.now)
@@ -88,6 +89,7 @@ impl<'a> Turn<'a> {
                         metadata: None,
                         origin,
                         user: self.operation.call.user.clone(),
+files: None,
                     };
                     let mut turn = Self::begin(parent.of_item(index), call, Some(claim), world);
                     turn.enter(Phase::Held);

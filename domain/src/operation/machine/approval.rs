@@ -13,7 +13,7 @@ use crate::operation::{Approval, Facts, Phase, Plan, Prepared, Status};
 use crate::prepare::{PrepareError, Request};
 use crate::preview::Preview;
 use crate::refusal::{Code, Refusal};
-use crate::tool::{Approvers, AutoApprove};
+use crate::tool::{Approvers, AutoApprove, Tool};
 
 /// Lifting the pause wakes what it held. This is for the case that the wake-up is lost.
 const PAUSE_CHECK: Duration = Duration::from_secs(10);
@@ -28,6 +28,11 @@ impl Turn<'_> {
             return Ok(());
         }
         let facts = Facts::with(&self.operation, tool, Cow::Borrowed(arguments), None)?;
+        if let Some(mail) = &tool.mail
+            && !self.begin_letter(mail, &facts)?
+        {
+            return Ok(());
+        }
         let (purpose, words) = match &facts.need {
             Some(need) => (Purpose::Dependency, format!("Looking up {}.", need.dependency.tool.id)),
             None if !tool.is_write() => (Purpose::Result, "Reading.".into()),
@@ -62,9 +67,10 @@ impl Turn<'_> {
     fn prepare(&mut self, facts: &Facts, target: Option<TargetRecord>) -> Result<(), Refusal> {
         let (tool, review) = (self.world.tool, &self.world.tool.behavior.review);
         tool.schema.check_filled(&facts.arguments)?;
-        let request = match self.bulk() {
-            Some(bulk) => self.prepare_items(bulk, &facts.arguments)?,
-            None => Some(self.build_request(facts)?),
+        let (request, letter) = match (self.bulk(), &tool.mail) {
+            (Some(bulk), _) => (self.prepare_items(bulk, &facts.arguments)?, None),
+            (None, Some(mail)) => Some(self.prepare_letter(mail, facts)?).unzip(),
+            (None, None) => (Some(self.build_request(facts)?), None),
         };
         self.apply_policies(facts)?;
         let is_large = self.bulk().is_some_and(|bulk| self.operation.progress.items.len() > bulk.review_above);
@@ -76,7 +82,7 @@ impl Turn<'_> {
                 AutoApprove::When(condition) => condition.holds(&facts.scope()).unwrap_or(false),
             };
         let needs_nobody = rule_approves && self.operation.demands().is_empty();
-        let preview = if needs_nobody { None } else { Some(Preview::of(tool, facts)?) };
+        let preview = if needs_nobody || letter.is_some() { letter } else { Some(Preview::of(tool, facts)?) };
         // With no session there is no host to ask, and a reviewer stands in.
         let approvers =
             Approvers { reviewer: review.approvers.reviewer || self.operation.call.user.is_none(), ..review.approvers };
@@ -105,7 +111,7 @@ impl Turn<'_> {
         tool.request.prepare(&facts.scope().generating(self.world.random), placed_key)
     }
 
-    fn apply_policies(&mut self, facts: &Facts) -> Result<(), Refusal> {
+    pub(super) fn apply_policies(&mut self, facts: &Facts) -> Result<(), Refusal> {
         let (World { config, tool, full_budgets, now, .. }, call) = (self.world, &self.operation.call);
         if config.policies.version == 0 {
             return Ok(());
@@ -164,6 +170,9 @@ impl Turn<'_> {
         if self.operation.plan.prepared.is_none() {
             return self.resume();
         }
+        if !self.is_paused() && self.check_audience() {
+            return;
+        }
         if self.world.tool.behavior.target.is_none() || self.is_paused() {
             return self.send_when_free();
         }
@@ -194,8 +203,8 @@ impl Turn<'_> {
     }
 
     /// The only way to a first send.
-    fn send_when_free(&mut self) {
-        self.operation.progress.reads = None;
+    pub(super) fn send_when_free(&mut self) {
+        (self.operation.progress.reads, self.operation.progress.asking) = (None, None);
         let (now, plan) = (self.world.now, &self.operation.plan);
         let is_approved = match &self.operation.progress.approval {
             Some(Approval::Rule) => true,
@@ -242,7 +251,8 @@ impl Turn<'_> {
             return false;
         }
         let (config, call) = (self.world.config, &self.operation.call);
-        let obstacle = match config.tools.get(&call.tool).filter(|tool| tool.is_write() == self.world.tool.is_write()) {
+        let kind = |tool: &Tool| (tool.is_write(), tool.mail.is_some());
+        let obstacle = match config.tools.get(&call.tool).filter(|tool| kind(tool) == kind(self.world.tool)) {
             None => "Its tool was removed before it was sent.",
             _ if !config.live_keys.contains(&call.agent.key) => {
                 "The key that made the call was revoked before it was sent."
@@ -278,7 +288,7 @@ impl Turn<'_> {
         }
         let progress = &mut self.operation.progress;
         progress.signatures.clear();
-        progress.escalation = None;
+        (progress.escalation, progress.asking) = (None, None);
         (progress.attempts, progress.first_sent_at, progress.reads, progress.reader_version) = (0, None, None, None);
     }
 }

@@ -16,6 +16,7 @@ mod approval;
 mod bulk;
 mod choosing;
 mod doubt;
+mod mailing;
 mod people;
 mod reading;
 mod reviewing;
@@ -38,6 +39,7 @@ use crate::Random;
 use crate::config::Config;
 use crate::evidence::{Finding, Purpose, Verdict};
 use crate::id::{AttemptId, ConfirmationId};
+use crate::mail::File;
 use crate::prepare::Request;
 use crate::refusal::Refusal;
 use crate::time::Timestamp;
@@ -88,6 +90,17 @@ pub enum Event {
         id: ConfirmationId,
         by: Approver,
         arguments: Value,
+        /// An email's new attachments.
+        files: Vec<File>,
+        rivals: Box<Rivals>,
+    },
+    KeepDraft {
+        id: ConfirmationId,
+        by: Approver,
+    },
+    /// The refresh of a draft, which must take its guard again.
+    Revive {
+        by: Actor,
         rivals: Box<Rivals>,
     },
     Confirm {
@@ -168,7 +181,9 @@ pub fn decide(operation: &Operation, event: &Event, world: World) -> Result<Opti
         Event::Read { ticket, finding } => turn.on_finding(ticket, finding.clone()),
         Event::ItemMoved => {}
         Event::Select { id, choice, by } => turn.select(id, choice, by)?,
-        Event::Edit { id, by, arguments, rivals } => turn.edit(*id, by, arguments, rivals)?,
+        Event::Edit { id, by, arguments, files, rivals } => turn.edit(*id, by, arguments, files, rivals)?,
+Event::KeepDraft { id, by } => turn.keep_draft(*id, by)?,
+Event::Revive { by, rivals } => turn.revive(by, rivals)?,
         Event::Confirm { id, by } => turn.confirm(*id, by)?,
         Event::Reject { id, by, reason } => turn.reject(*id, by, reason)?,
         Event::Refresh { by } => turn.refresh(by)?,
@@ -244,7 +259,7 @@ impl<'a> Turn<'a> {
             Phase::Queued { .. } | Phase::Paused { .. } | Phase::Preparing => self.proceed(),
             Phase::Sending { attempt, .. } => self.on_lease_expired(attempt),
             Phase::InDoubt { .. } => self.work_on_doubt(),
-            Phase::Held | Phase::FollowingItems { .. } => {}
+            Phase::Held | Phase::Draft | Phase::FollowingItems { .. } => {}
             Phase::Accepted { .. } => self.keep_polling(),
             Phase::Verifying { .. } | Phase::Settled(_) => self.read_if_due(Purpose::Verify),
         }

@@ -78,6 +78,11 @@ impl Turn<'_> {
                     scope.with(Variable::Args, &need.own.arguments).with(Variable::Dependency, &need.own.dependency),
                 );
             }
+            Purpose::Audience => {
+                let asked = self.operation.progress.asking.as_ref().zip(tool.mail.as_ref());
+                let (question, mail) = asked.ok_or(PrepareError("nothing is left to look up".into()))?;
+                return question.request(mail, scope);
+            }
             Purpose::Target => behavior.target.as_ref().map(|target| &target.read),
             Purpose::Verify => behavior.verify.as_ref().map(|verify| &verify.read),
             Purpose::LookUp => behavior.reconcile.as_ref().map(|reconcile| &reconcile.read),
@@ -103,7 +108,7 @@ impl Turn<'_> {
     pub(super) fn read_later(&mut self, purpose: Purpose, retry_after: Option<Duration>) {
         let (tool, now, dice) = (self.world.reader, self.world.now, (self.world.random)());
         let every = match purpose {
-            Purpose::Target | Purpose::Dependency | Purpose::Result => Some(tool.retry.backoff),
+            Purpose::Target | Purpose::Dependency | Purpose::Result | Purpose::Audience => Some(tool.retry.backoff),
             Purpose::Poll => tool.behavior.poll.as_ref().map(|poll| poll.every),
             Purpose::Verify => tool.behavior.verify.as_ref().map(|verify| verify.every),
             Purpose::LookUp => tool.behavior.reconcile.as_ref().map(|reconcile| reconcile.every),
@@ -126,6 +131,7 @@ impl Turn<'_> {
             (Purpose::Target | Purpose::Dependency | Purpose::Result, Phase::Preparing) if is_latest => {
                 self.on_prepared_read(ticket, finding)
             }
+            (Purpose::Audience, Phase::Preparing) if is_latest => self.on_audience(finding),
             (Purpose::Poll, Phase::Accepted { .. }) => self.on_polled(finding),
             (Purpose::Verify, Phase::Verifying { .. }) => self.on_read_back(finding),
             (Purpose::Verify, Phase::Settled(it)) if it.outcome == Outcome::SavedUnverified => {
@@ -134,7 +140,7 @@ impl Turn<'_> {
             (Purpose::LookUp, Phase::InDoubt { .. } | Phase::Sending { .. }) if operation.progress.doubt.is_some() => {
                 self.on_look_up(ticket.began_at, finding);
             }
-            (Purpose::Target | Purpose::Dependency | Purpose::Result, _) => {}
+            (Purpose::Target | Purpose::Dependency | Purpose::Result | Purpose::Audience, _) => {}
             (_, Phase::Settled(_) | Phase::Verifying { .. } | Phase::Accepted { .. }) => match finding {
                 Finding::Saved(record) => self.on_late_success(&record),
                 Finding::Alarming(reason) => self.raise_alarm(reason),

@@ -8,6 +8,7 @@ use super::Turn;
 use crate::call::{GuardHash, IdempotencyKey};
 use crate::id::ConfirmationId;
 use crate::json::Json;
+use crate::mail::File;
 use crate::operation::guard::Rivals;
 use crate::operation::trail::{Actor, Kind};
 use crate::operation::{Approval, Approver, Confirmation, Phase, Signature, Status};
@@ -24,7 +25,7 @@ impl Turn<'_> {
         let (now, review, binding) = (self.world.now, &self.world.tool.behavior.review, self.operation.plan.binding());
         let progress = &mut self.operation.progress;
         let deadline = *progress.review_deadline.get_or_insert(now + review.within);
-        progress.approval = None;
+        (progress.approval, progress.asking) = (None, None);
         progress.signatures.retain(|signature| signature.binding == binding);
         let expires_at =
             self.operation.plan.inputs.expires_at().into_iter().fold(deadline.min(now + review.ttl), Ord::min);
@@ -84,7 +85,7 @@ impl Turn<'_> {
     }
 
     /// A host decides only for its own session, and only where the tool lets it.
-    fn live_confirmation(&self, id: ConfirmationId, approver: &Approver) -> Result<&Confirmation, Refusal> {
+    pub(super) fn live_confirmation(&self, id: ConfirmationId, approver: &Approver) -> Result<&Confirmation, Refusal> {
         let is_own = approver.session.is_none()
             || approver.session.as_ref() == self.operation.call.user.as_ref().map(|user| &user.session);
         let is_live =
@@ -105,6 +106,7 @@ impl Turn<'_> {
         id: ConfirmationId,
         approver: &Approver,
         arguments: &Value,
+        files: &[File],
         rivals: &Rivals,
     ) -> Result<(), Refusal> {
         self.live_confirmation(id, approver)?;
@@ -123,17 +125,26 @@ impl Turn<'_> {
                 "An edit cannot change the argument that is the write's idempotency key.",
             ));
         }
-        let guard = GuardHash::of(tool, call.subject(), &accepted);
-        if rivals.latest.get(&guard).is_none_or(|holder| holder.id != self.operation.id) {
-            self.claim = Some(rivals.claim(guard, self.world.now).map_err(|duplicate| *duplicate.refusal)?.0);
-        }
+        self.take_guard(&accepted, rivals)?;
         self.start_over();
         self.require_a_person();
-        Arc::make_mut(&mut self.operation.plan).inputs.edited = Some(Json::of(arguments));
+        let inputs = &mut Arc::make_mut(&mut self.operation.plan).inputs;
+        inputs.edited = Some(Json::of(arguments));
+        inputs.files.extend_from_slice(files);
+        self.operation.progress.is_revived = false;
         self.operation.progress.editors.push(approver.actor.clone());
         self.note_by(&approver.actor, Kind::Edited, "Edited the arguments.");
         self.begin_plan(&accepted)
     }
+
+    /// `arguments` have their defaults.
+    pub(super) fn take_guard(&mut self, arguments: &Value, rivals: &Rivals) -> Result<(), Refusal> {
+        let guard = GuardHash::of(self.world.tool, self.operation.call.subject(), arguments);
+        if rivals.latest.get(&guard).is_none_or(|holder| holder.id != self.operation.id) {
+            self.claim = Some(rivals.claim(guard, self.world.now).map_err(|duplicate| *duplicate.refusal)?.0);
+        }
+Ok(())
+}
 
     pub(super) fn refresh(&mut self, by: &Actor) -> Result<(), Refusal> {
         let earlier = self.operation.progress.phase.clone();
