@@ -13,6 +13,9 @@ use writgate_domain::text::shorten;
 use super::MAX_DOCUMENT_BYTES;
 use crate::note::Remarks;
 
+/// Each value needs one of these, so their count bounds the memory before any is taken. A real 47 MB document has 3.7 million.
+const STRUCTURE_MARKS: &[u8] = b",:[{-";
+const MAX_STRUCTURE_MARKS: usize = 6_000_000;
 /// References that lead straight to other references.
 const MAX_HOPS: usize = 32;
 /// The schemas that are looked at to find the members of one answer.
@@ -35,6 +38,10 @@ impl Document {
     pub fn read(bytes: &[u8], remarks: &mut Remarks) -> Result<Self, Refusal> {
         if bytes.len() > MAX_DOCUMENT_BYTES {
             return Err(Refusal::new(Code::TooLarge, "An OpenAPI document has at most 64 MiB.", "Split it."));
+        }
+        if bytes.iter().filter(|byte| STRUCTURE_MARKS.contains(byte)).nth(MAX_STRUCTURE_MARKS).is_some() {
+            let detail = "An OpenAPI document has at most 6 million commas, colons, dashes and opening brackets.";
+            return Err(Refusal::new(Code::TooLarge, detail, "Split it, or take its examples out."));
         }
         let is_empty = without_bom(bytes).trim_ascii().is_empty();
         let root = if is_empty { Value::Null } else { tree(bytes, remarks)? };

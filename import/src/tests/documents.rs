@@ -165,6 +165,7 @@ fn what_is_not_a_usable_document_is_refused_with_its_cause() {
         ("openapi: 3.0.0\npaths: {/a: {trace: {}}}", "cannot send TRACE"),
         (&format!("a0: &a0 x\n{aliases}"), "aliases make the file too large"),
         (&"[".repeat(100_000), "cannot be read"),
+        (&"{a},".repeat(3_000_001), "6 million"),
         (&json!({"openapi": "3.0.0", "paths": many}).to_string(), "do not fit in one file"),
     ] {
         let detail = refusal(document, &Options::default());
