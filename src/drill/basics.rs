@@ -99,7 +99,7 @@ async fn read_back(scene: &Scene<'_>, tool: &Rehearsed, done: &Value) -> Result<
         true => Check::pass("read-back", "`verify` read the record, and it was as expected."),
         false => Check::fail(
             "read-back",
-            format!("`verify` did not confirm a write that was saved. {}", scene.last_word(&last).await),
+            format!("`verify` did not confirm a write that was saved. {}", scene.last_read(&last).await),
             "Correct its request or `expect`, and check that `response.id_path` gives the id that the request needs.",
         ),
     }))

@@ -36,7 +36,7 @@ pub async fn look_up_finds_the_record(stage: &Stage, tool: &Rehearsed, arguments
         };
         return Ok(Check::fail(
             FINDS,
-            format!("It did not settle a write that was saved. {}", scene.last_word(&end).await),
+            format!("It did not settle a write that was saved. {}", scene.last_read(&end).await),
             fix,
         ));
     }

@@ -1,4 +1,4 @@
-//! What the fixture said to a write.
+//! What the fixture said to a request.
 
 use serde_json::Value;
 use writgate_domain::evidence::McpAnswer;

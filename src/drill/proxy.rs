@@ -52,6 +52,7 @@ pub struct Record {
     /// What the fixture said to each write, whether or not the gateway heard it.
     pub answers: Vec<Heard>,
     pub reads_since_write: usize,
+    pub last_read: Option<Heard>,
     /// Why the fixture gave no answer, the last time that it gave none.
     pub trouble: Option<String>,
 }
@@ -115,12 +116,13 @@ impl Relay {
         };
         let loses_answer = self.admit(scene, is_write).context("the request is lost")?;
         let answer = self.forward(head, body).await?;
+        let heard = if is_mcp { Heard::of_mcp } else { Heard::of_http }(answer.status().as_u16(), answer.body());
         let mut record = self.record.lock();
         if record.scene == scene && is_write {
-            let heard = if is_mcp { Heard::of_mcp } else { Heard::of_http };
-            record.answers.push(heard(answer.status().as_u16(), answer.body()));
+            record.answers.push(heard);
         } else if record.scene == scene && record.writes > 0 {
             record.reads_since_write += 1;
+            record.last_read = Some(heard);
         }
         if loses_answer { bail!("the answer is lost") } else { Ok(answer.map(Full::new)) }
     }

@@ -100,6 +100,14 @@ impl Scene<'_> {
         details.rfind(|detail| !detail.is_empty()).unwrap_or_default()
     }
 
+    /// Why a read settled nothing: what the fixture said to it, if it was sent at all.
+    pub async fn last_read(&self, operation: &Value) -> String {
+        match self.record().last_read {
+            Some(heard) => format!("The read got: {}", heard.in_brief()),
+            None => format!("No read was sent. {}", self.last_word(operation).await),
+        }
+    }
+
     /// The failed check for an operation that the fixture did not let through.
     pub async fn stuck(&self, check: &'static str, what: &str, operation: &Value) -> Check {
         match self.record().trouble {

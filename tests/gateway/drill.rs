@@ -178,6 +178,7 @@ async fn a_look_up_that_misses_and_a_key_that_cannot_be_seen_do_not_pass() {
     let drilled = drill(&file(&real, tools), &fixture.url, &[]).await;
     let drilled = drilled.ends(1, &["blind/look-up", "blind/lost answer", "refused/write"], &["ping/key"]);
     drilled.says("blind/look-up", "Remove `absence`");
+    drilled.says("blind/look-up", "The read got: 200");
     drilled.says("refused/write", "no such customer");
 }
 

@@ -13,7 +13,8 @@ use writgate_domain::text::shorten;
 use super::MAX_DOCUMENT_BYTES;
 use crate::note::Remarks;
 
-/// Each value needs one of these, so their count bounds the memory before any is taken. A real 47 MB document has 3.7 million.
+/// Each value needs one of these, so their count bounds the memory before any is taken.
+/// A real 47 MB document has 3.7 million.
 const STRUCTURE_MARKS: &[u8] = b",:[{-";
 const MAX_STRUCTURE_MARKS: usize = 6_000_000;
 /// References that lead straight to other references.
