@@ -145,7 +145,7 @@ pub struct About {
 }
 
 impl About {
-    pub fn of(operation: &Operation, tool: &Tool, organisation: &str) -> Self {
+    pub fn of(operation: &Operation, tool: &Tool, organisation: &str, public_url: &str) -> Self {
         Self {
             organisation: organisation.to_owned(),
             operation_id: operation.id,
@@ -155,7 +155,7 @@ impl About {
             record_id: operation.record_id().map(str::to_owned),
             summary: shorten(&Disclosure::summary(operation, tool), SUMMARY_CHARACTERS).into(),
             metadata: operation.call.metadata.clone(),
-            url: String::new(),
+            url: format!("{public_url}/operations/{}", operation.id),
             reminder: None,
         }
     }

@@ -40,6 +40,7 @@ pub struct Tenants(RwLock<HashMap<TenantId, Arc<Tenant>>>);
 pub struct Tenant {
     pub id: TenantId,
     pub slug: String,
+    pub public_url: String,
     pub store: Store,
     pub master_key: MasterKey,
     pub tally: Tally,
@@ -126,6 +127,7 @@ impl Engine {
         let tenant = Tenant {
             id,
             slug: organisation.slug,
+            public_url: settings.public_url.clone(),
             store,
             master_key: settings.master_key.clone(),
             tally: Tally::default(),

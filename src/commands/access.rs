@@ -56,8 +56,20 @@ pub async fn key(command: KeyCommand, output: &Output) -> Result<()> {
             output.success(made, format_args!("Created {id}. The key is shown only now:\n{key}"));
         }
         KeyCommand::List => {
-            let keys = client.send(&Request::get(&["v1", "admin", "keys"])).await?;
-            let columns = [("ID", "/id"), ("NAME", "/name"), ("ROLE", "/role"), ("TOOLS", "/tools")];
+            let (mut items, mut cursor) = (Vec::new(), Some(String::new()));
+            while let Some(after) = cursor {
+                let page = client.send(&Request::get(&["v1", "admin", "keys"]).query("cursor", Some(after))).await?;
+                items.extend_from_slice(show::items(&page["items"]));
+                cursor = page["next_cursor"].as_str().map(str::to_owned);
+            }
+            let keys = json!({"items": items});
+            let columns = [
+                ("ID", "/id"),
+                ("NAME", "/name"),
+                ("ROLE", "/role"),
+                ("TOOLS", "/tools"),
+                ("LAST USED", "/last_used_at"),
+            ];
             output.success(&keys, show::listing(&keys["items"], columns));
         }
         KeyCommand::Revoke { id } => {

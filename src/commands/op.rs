@@ -98,6 +98,17 @@ pub struct Search {
     /// Such as saved, failed or unknown
     #[arg(long)]
     outcome: Option<String>,
+    /// The name or id of the key that made the call
+    #[arg(long)]
+    agent: Option<String>,
+    /// The upstream's id of what was written
+    #[arg(long)]
+    record_id: Option<String>,
+    /// A date, or a time such as 2027-03-01T09:30:00Z
+    #[arg(long)]
+    since: Option<String>,
+    #[arg(long)]
+    until: Option<String>,
     /// At most 200 [default: 50]
     #[arg(long)]
     limit: Option<u32>,
@@ -161,6 +172,10 @@ async fn list(client: &Client, search: Search, output: &Output) -> Result<()> {
         .query("idempotency_key", search.key)
         .query("status", search.status)
         .query("outcome", search.outcome)
+        .query("agent", search.agent)
+        .query("record_id", search.record_id)
+        .query("since", search.since)
+        .query("until", search.until)
         .query("limit", search.limit)
         .query("cursor", search.cursor);
     let page = client.send(&request).await?;

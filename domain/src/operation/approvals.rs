@@ -46,30 +46,36 @@ impl Operation {
 
     /// Whether this approval would bring it closer to being sent.
     pub fn needs_approval_of(&self, approver: &Approver) -> bool {
-        // Once the policy that held a write is lifted, nobody in particular is needed, and any member will do.
-        self.progress.signatures.iter().all(|signature| signature.by.actor != approver.actor)
-            && ((self.is_approved() && approver.session.is_none())
-                || (self.lacks_tools_approval() && self.counts_for_tool(approver))
-                || self
-                    .demands()
-                    .iter()
-                    .any(|demand| self.lacks(&demand.quorum) > 0 && self.counts_for(&demand.quorum, approver)))
+        let counts_for_policy = self.lacking().any(|quorum| self.counts_for(quorum, approver));
+        let is_wanted = match approver.session {
+            Some(_) => self.lacks_tools_approval() && self.counts_for_tool(approver),
+            None => counts_for_policy || self.takes_any_member(),
+        };
+        is_wanted && self.progress.signatures.iter().all(|signature| signature.by.actor != approver.actor)
+    }
+
+    /// An approval for a policy is the tool's own too, so while one is lacking, nobody else's is of use.
+    /// Once the policy that held a write is lifted, nobody in particular is needed.
+    fn takes_any_member(&self) -> bool {
+        self.lacking().next().is_none()
+            && (!self.lacks_tools_approval() || self.plan.approvers().is_some_and(|approvers| approvers.reviewer))
+    }
+
+    fn lacking(&self) -> impl Iterator<Item = &Quorum> {
+        self.demands().iter().map(|demand| &demand.quorum).filter(|quorum| self.lacks(quorum) > 0)
     }
 
     /// Nothing unless it waits for review.
     pub fn audience(&self) -> Option<Audience<'_>> {
         self.confirmation()?;
-        let lacking =
-            Vec::from_iter(self.demands().iter().map(|demand| &demand.quorum).filter(|quorum| self.lacks(quorum) > 0));
-        let is_for_anyone =
-            self.is_approved() || (self.lacks_tools_approval() && self.plan.approvers().is_some_and(|it| it.reviewer));
+        let is_for_anyone = self.takes_any_member();
         let groups =
-            lacking.iter().map(|quorum| quorum.group.as_deref().unwrap_or_default()).chain(is_for_anyone.then_some(""));
+            self.lacking().map(|quorum| quorum.group.as_deref().unwrap_or_default()).chain(is_for_anyone.then_some(""));
         let editors = self
             .progress
             .editors
             .iter()
-            .filter(|_| !is_for_anyone && lacking.iter().all(|quorum| quorum.approvals > 1));
+            .filter(|_| !is_for_anyone && self.lacking().all(|quorum| quorum.approvals > 1));
         let except = self.progress.signatures.iter().map(|signature| &signature.by.actor).chain(editors);
         Some(Audience { groups: groups.collect(), except: except.map(Actor::to_string).collect() })
     }

@@ -39,10 +39,7 @@ impl Engine {
             return Ok(());
         };
         let tried = match serde_json::from_slice(&row.letter)? {
-            Letter::Notice(mut notice) => {
-                notice.data.url = format!("{}/operations/{}", self.public_url(), notice.data.operation_id);
-                self.tell(tenant, &snapshot, &row, notice).await?
-            }
+            Letter::Notice(notice) => self.tell(tenant, &snapshot, &row, notice).await?,
             Letter::Mail(member, notice) => self.mail(tenant, DeliveryId(id), member, Some(notice)).await?,
             Letter::PasswordLink(member) => self.mail(tenant, DeliveryId(id), member, None).await?,
         };

@@ -29,7 +29,7 @@ pub fn deliveries(
     if subscriptions.is_empty() || !tool.is_write() {
         return Vec::new();
     }
-    let about = std::cell::LazyCell::new(|| About::of(after, tool, &tenant.slug));
+    let about = std::cell::LazyCell::new(|| About::of(after, tool, &tenant.slug, &tenant.public_url));
     let mut deliveries = Vec::new();
     for (topic, news) in Topic::between(before, after) {
         deliveries.extend(subscriptions.iter().filter(|it| it.wants(topic, &tool.id)).map(|subscription| {

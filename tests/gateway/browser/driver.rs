@@ -66,17 +66,13 @@ impl Browser {
     /// Opens `path` in the session of the organisation's reviewer.
     pub async fn signed_in(org: &Org, path: &str) -> Self {
         let browser = Self::at(&format!("{}/login", org.url)).await;
-        browser.become_reviewer(org).await;
-        browser.go(path).await;
         browser
-    }
-
-    pub async fn become_reviewer(&self, org: &Org) {
-        self.client.delete_all_cookies().await.unwrap();
-        self.client
-            .add_cookie(fantoccini::cookies::Cookie::new("writgate_session", org.reviewer.clone()))
+            .client
+            .execute("document.cookie = `writgate_session=${arguments[0]}`", vec![json!(org.reviewer)])
             .await
             .unwrap();
+        browser.go(path).await;
+        browser
     }
 
     pub async fn go(&self, path: &str) {

@@ -10,6 +10,9 @@ use crate::frame::Frame;
 use crate::page::{Answer, render};
 use crate::session::Admin;
 
+/// A large document takes hundreds of megabytes, so a process imports one at a time.
+static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+
 #[derive(Template)]
 #[template(path = "admin/import.html")]
 struct ImportPage {
@@ -27,7 +30,12 @@ pub async fn submit(mut admin: Admin) -> Answer {
         Options { base_url: form.given("base_url"), only: form.list("only"), name: form.given("name") },
         form.remove("document"),
     );
-    let imported = web::block(move || writgate_import::import(document.as_bytes(), &options)).await;
+    let turn = TURN.lock().await;
+    let imported = web::block(move || {
+        let _turn = turn;
+        writgate_import::import(document.as_bytes(), &options)
+    })
+    .await;
     match admin.visit.note(imported.map_err(|error| Error::Internal(error.to_string()))?) {
         Some(imported) => show_tools(admin, imported.text, None, imported.notes).await,
         None => show(admin).await,
