@@ -39,10 +39,7 @@ impl Engine {
             return Ok(());
         };
         let tried = match serde_json::from_slice(&row.letter)? {
-            Letter::Notice(mut notice) => {
-                notice.data.url = format!("{}/operations/{}", self.public_url(), notice.data.operation_id);
-                self.tell(tenant, &snapshot, &row, notice).await?
-            }
+            Letter::Notice(notice) => self.tell(tenant, &snapshot, &row, notice).await?,
             Letter::Mail(member, notice) => self.mail(tenant, DeliveryId(id), member, Some(notice)).await?,
             Letter::PasswordLink(member) => self.mail(tenant, DeliveryId(id), member, None).await?,
         };
@@ -114,7 +111,7 @@ impl Engine {
         }
         in_time(tenant.store.post(&mails)).await?;
         self.shared.hints.deliveries.ring_in(Duration::ZERO);
-        Ok(Tried::Delivered(format!("Passed on to {} member(s).", mails.len())))
+        Ok(Tried::Delivered(format!("Passed on to each member, {} in all.", mails.len())))
     }
 
     /// With no notice, it is a link to set a password.
