@@ -18,6 +18,7 @@ is_present() {
     postgres) has_postgres ;;
     redis) has redis-server || has valkey-server ;;
     browser) has chromedriver && { has chromium || has chromium-browser || has google-chrome || [ -d "/Applications/Google Chrome.app" ]; } ;;
+    dovecot) { has dovecot || [ -x /usr/sbin/dovecot ]; } && { ! has apt-get || [ -x /usr/lib/dovecot/submission ]; } ;;
     node) has node && has npm ;;
     python) python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null ;;
     *) has "$1" ;;
@@ -30,6 +31,7 @@ apt_packages() {
     postgres) echo postgresql ;;
     redis) echo redis-server ;;
     browser) echo chromium chromium-driver fonts-liberation ;;
+    dovecot) echo dovecot-imapd dovecot-submissiond ;;
     node) echo nodejs npm ;;
     python) echo python3 python3-venv ;;
     *) echo "$1" ;;
@@ -43,6 +45,19 @@ brew_packages() {
     browser) echo google-chrome chromedriver ;;
     *) echo "$1" ;;
   esac
+}
+
+# Debian starts a server as soon as it is installed, unless this policy forbids it. Ours are all private.
+apt_install_without_starting() {
+  local policy=/usr/sbin/policy-rc.d had_dovecot=
+  [ ! -x /usr/sbin/dovecot ] || had_dovecot=yes
+  if [ ! -e "$policy" ]; then
+    trap 'rm -f /usr/sbin/policy-rc.d' EXIT
+    printf '#!/bin/sh\nexit 101\n' >"$policy" && chmod +x "$policy"
+  fi
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" || return
+  # Nor is a mail server to come up with the machine.
+  case " $* " in *" dovecot-imapd "*) [ -n "$had_dovecot" ] || update-rc.d dovecot disable || true ;; esac
 }
 
 install_missing() {
@@ -59,7 +74,7 @@ install_missing() {
   [ "$(id -u)" = 0 ] || as_root=(sudo)
   if has apt-get && { [ "$(id -u)" = 0 ] || has sudo; }; then
     "${as_root[@]}" apt-get update -qq >&2 || true
-    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${for_apt[@]}" >&2 && return
+    "${as_root[@]}" bash -c "$(declare -f apt_install_without_starting)"'; apt_install_without_starting "$@"' bash "${for_apt[@]}" >&2 && return
   elif has brew; then
     brew install "${for_brew[@]}" >&2 && return
   fi

@@ -7,8 +7,8 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 use url::Url;
-use writgate_domain::call::MAX_BODY_BYTES;
 use writgate_domain::json::{self, without_bom};
+use writgate_domain::mail::MAX_CALL_BYTES;
 use writgate_domain::refusal::{Code, Refusal};
 
 const MAX_SECRET_BYTES: usize = 1 << 20;
@@ -51,7 +51,7 @@ pub fn address(text: &str) -> Result<Url, &'static str> {
 /// JSON, `@FILE` or `-`, read as the gateway reads it: every digit is kept and a repeated member is refused.
 pub fn json(flag: &str, given: &str) -> Result<Value> {
     let bytes = match given.strip_prefix('@').or((given == "-").then_some(given)) {
-        Some(file) => read(Path::new(file), MAX_BODY_BYTES)?,
+        Some(file) => read(Path::new(file), MAX_CALL_BYTES)?,
         None => given.into(),
     };
     Ok(json::parse(&bytes)

@@ -57,6 +57,7 @@ pub fn envelope(envelope: &Value) -> String {
             ("Tool", "/tool"),
             ("Status", "/status"),
             ("Outcome", "/outcome"),
+            ("Report", "/report"),
             ("Evidence", "/evidence"),
             ("Replayed", "/replayed"),
             ("Edited", "/edited"),

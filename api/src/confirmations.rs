@@ -4,6 +4,7 @@ use actix_web::HttpRequest;
 use actix_web::web::{Data, Path};
 use serde::Deserialize;
 
+use writgate_domain::json;
 use writgate_domain::operation::Queue;
 use writgate_engine::access::{MayConfirm, MayDecide, MayRead};
 use writgate_engine::{Engine, Filter, Listing, Wait};
@@ -54,5 +55,10 @@ pub async fn edit(
     request: HttpRequest,
     body: Body,
 ) -> Answer {
-    ok(engine.envelope(&*engine.edit(&access, &id, body.json().await?, wait(&request, Wait::USUAL)).await?))
+    let decision = json::parse_as(&body.of_call(&access, None).await?)?;
+    ok(engine.envelope(&*engine.edit(&access, &id, decision, wait(&request, Wait::USUAL)).await?))
+}
+
+pub async fn keep_draft(engine: Data<Engine>, Auth(access): Auth<MayConfirm>, id: Path<String>, body: Body) -> Answer {
+    ok(engine.envelope(&*engine.keep_draft(&access, &id, body.json().await?).await?))
 }

@@ -11,8 +11,8 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use writgate_domain::call::MAX_BODY_BYTES;
 use writgate_domain::json;
-use writgate_domain::refusal::{Code, Refusal};
-use writgate_engine::access::{Access, Permission};
+use writgate_domain::refusal::Refusal;
+use writgate_engine::access::{Access, Permission, Principal};
 use writgate_engine::{Engine, Paging, Wait};
 
 use crate::Problem;
@@ -63,13 +63,7 @@ impl FromRequest for Body {
 
 impl Body {
     pub async fn bytes(self, limit: usize) -> Result<Bytes, Refusal> {
-        let too_large = || {
-            Refusal::new(
-                Code::TooLarge,
-                format!("The body is larger than {} MiB.", limit >> 20),
-                "Send less. Nothing was done.",
-            )
-        };
+        let too_large = || Refusal::too_large(limit);
         if self.declared_length.is_some_and(|length| length > limit) {
             return Err(too_large());
         }
@@ -78,6 +72,13 @@ impl Body {
             Ok(Err(_)) => Err(too_large()),
             Ok(Ok(Err(_))) | Err(_) => Err(Refusal::invalid_input("The body did not arrive whole.")),
         }
+    }
+
+    /// A call's arguments, which may be larger for email. Only a body that may need the room pays for asking.
+    pub async fn of_call(self, caller: &Principal, tool: Option<&str>) -> Result<Bytes, Problem> {
+        let is_small = self.declared_length.is_some_and(|length| length <= MAX_BODY_BYTES);
+        let limit = if is_small { MAX_BODY_BYTES } else { Box::pin(caller.call_limit(tool)).await? };
+        Ok(self.bytes(limit).await?)
     }
 
     pub async fn json<T: DeserializeOwned>(self) -> Result<T, Refusal> {

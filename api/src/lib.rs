@@ -46,6 +46,7 @@ pub fn routes(config: &mut ServiceConfig) {
         .service(at("/v1/confirmations/{id}/confirm").route(post().to(confirmations::confirm)))
         .service(at("/v1/confirmations/{id}/reject").route(post().to(confirmations::reject)))
         .service(at("/v1/confirmations/{id}/edit").route(post().to(confirmations::edit)))
+        .service(at("/v1/confirmations/{id}/keep-draft").route(post().to(confirmations::keep_draft)))
         .service(at("/v1/tokens").route(post().to(auth::mint)))
         .service(at("/v1/auth/accept").route(post().to(auth::accept)))
         .service(at("/v1/auth/login").route(post().to(auth::login)))

@@ -5,7 +5,6 @@ use actix_web::http::header::{ContentType, HeaderName, HeaderValue};
 use actix_web::web::{Data, Path};
 use actix_web::{HttpRequest, HttpResponse};
 use serde::Deserialize;
-use writgate_domain::call::MAX_BODY_BYTES;
 use writgate_domain::refusal::{Code, Refusal};
 use writgate_engine::access::{MayCall, MayRead};
 use writgate_engine::{CallRequest, Engine, Wait};
@@ -50,10 +49,9 @@ pub async fn call(
         )
         .into());
     }
-    let body = body.bytes(MAX_BODY_BYTES).await?;
-    let reply = engine
-        .call(agent, CallRequest { tool: &id, idempotency_key, body: &body, wait: wait(&request, Wait::USUAL) })
-        .await?;
+    let body = body.of_call(&agent, Some(&id)).await?;
+    let reply =
+        engine.call(agent, CallRequest { tool: &id, idempotency_key, body, wait: wait(&request, Wait::USUAL) }).await?;
 
     let mut response = HttpResponse::build(StatusCode::from_u16(reply.http_status).unwrap_or(StatusCode::ACCEPTED));
     if reply.is_replay {

@@ -87,7 +87,8 @@ impl Disclosure {
     pub fn of(operation: &Operation, tool: &Tool) -> Self {
         let facts = Facts::of(operation, tool);
         let preview = operation.plan.preview().cloned().or_else(|| match &tool.mail {
-            Some(mail) => MailPreview::of_operation(operation, mail).map(|it| Preview { summary: Self::summary(operation, tool), fields: Json::of(&it) }),
+            Some(mail) => MailPreview::of_operation(operation, mail)
+                .map(|it| Preview { summary: Self::summary(operation, tool), fields: Json::of(&it) }),
             None => Preview::of(tool, &facts).ok(),
         });
         // A hidden value may be sent under another name, so the request is cleared of the values themselves.

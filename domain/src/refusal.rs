@@ -159,6 +159,14 @@ impl Refusal {
     }
 
     /// The same words whether the thing is missing, another organisation's or out of scope.
+    pub fn too_large(limit: usize) -> Self {
+        Self::new(
+            Code::TooLarge,
+            format!("The body is larger than {} MiB.", limit >> 20),
+            "Send less. Nothing was done.",
+        )
+    }
+
     pub fn not_found(what: &str) -> Self {
         Self::new(
             Code::NotFound,

@@ -7,6 +7,7 @@ const MIGRATIONS: &[Sql] = &[
     Sql { name: "m0001_organisations", statements: include_str!("m0001_organisations.sql") },
     Sql { name: "m0002_ledger", statements: include_str!("m0002_ledger.sql") },
     Sql { name: "m0003_control", statements: include_str!("m0003_control.sql") },
+    Sql { name: "m0004_mail", statements: include_str!("m0004_mail.sql") },
 ];
 
 /// Applies what is missing, all or nothing. Replicas that start together take turns.

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use serde_json::json;
 use writgate_domain::call::MAX_BODY_BYTES;
-use writgate_domain::refusal::{Code, Refusal};
+use writgate_domain::mail::MAX_CALL_BYTES;
+use writgate_domain::refusal::Refusal;
 
 use crate::client::{Client, Request};
 use crate::operation::{WHILE_UNDER_WAY, follow, report};
@@ -43,13 +44,9 @@ pub async fn run(arguments: Arguments, output: &Output) -> Result<()> {
     let metadata = metadata.map(|given| input::json("--metadata", &given)).transpose()?;
     let body = json!({"arguments": input::json("--args", &args)?, "reason": reason, "metadata": metadata,
                       "repeat_of": repeat_of, "dry_run": dry_run});
-    // The gateway hangs up on a body that is too large, which would look like a lost answer.
-    if body.to_string().len() > MAX_BODY_BYTES {
-        let detail = format!("The call is larger than {} MiB.", MAX_BODY_BYTES >> 20);
-        return Err(Refusal::new(Code::TooLarge, detail, "Send less. Nothing was done.").into());
-    }
-    let request = Request::call(&tool, key.as_deref(), &body)?;
-    let answer = follow(&Client::from_environment()?, request, wait, WHILE_UNDER_WAY).await?;
+    let (request, client) = (Request::call(&tool, key.as_deref(), &body)?, Client::from_environment()?);
+    check_size(&client, &tool, body.to_string().len()).await?;
+    let answer = follow(&client, request, wait, WHILE_UNDER_WAY).await?;
     if !dry_run {
         return report(answer, output);
     }
@@ -63,4 +60,15 @@ pub async fn run(arguments: Arguments, output: &Output) -> Result<()> {
     ];
     output.success(&answer, format_args!("{}\n\nNothing was stored or sent.", show::facts(&answer, &facts)));
     Ok(())
+}
+
+/// The gateway hangs up on a body that is too large, which would look like a lost answer.
+async fn check_size(client: &Client, tool: &str, size: usize) -> Result<(), Refusal> {
+    if size <= MAX_BODY_BYTES {
+        return Ok(());
+    }
+    // A tool that has been removed may still answer a retry.
+    let described = client.send(&Request::get(&["v1", "tools", tool])).await.unwrap_or_default();
+    let limit = described["max_call_bytes"].as_u64().map_or(MAX_CALL_BYTES, |limit| limit as usize);
+    if size > limit { Err(Refusal::too_large(limit)) } else { Ok(()) }
 }

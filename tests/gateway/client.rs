@@ -71,7 +71,7 @@ async fn arguments_come_from_a_file_or_standard_input_with_every_digit() {
     org.cli(&from(&named)).await.is(0, outcome("saved"));
     org.cli_with(&from("-"), saved).await.is(0, json!({"data": {"replayed": true}}));
     org.cli(&from(r#"{"quantity": 1, "quantity": 2}"#)).await.is(1, refusal("INPUT_INVALID"));
-    org.cli_with(&from("-"), &vec![b' '; 2 << 20]).await.is(1, refusal("TOO_LARGE"));
+    org.cli_with(&from("-"), &vec![b' '; 36 << 20]).await.is(1, refusal("TOO_LARGE"));
     let [order] = &shop.orders()[..] else { panic!("{:?}", shop.orders()) };
     assert_eq!(format!("{} {}", order["customer"], order["quantity"]), "\"Zoë\" 123456789012345678901234567890");
 }

@@ -56,7 +56,7 @@ fn the_demo_tells_its_story_and_the_shop_agrees() {
     let output = Command::new(BINARY).args(["demo", "--once"]).env_remove("WRITGATE_LISTEN").output().unwrap();
     assert_eq!(
         document(&output)["data"]["counts"],
-        json!({"plain_retry": 2, "guarded_retry": 1, "awaiting_review": 0, "booking": 0, "escalated": 1}),
+        json!({"plain_retry": 2, "guarded_retry": 1, "awaiting_review": 0, "booking": 0, "escalated": 1, "mail": 0}),
         "{output:?}"
     );
 }

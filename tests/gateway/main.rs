@@ -24,6 +24,7 @@ mod faults;
 mod hosts;
 mod import;
 mod ledger;
+mod mail;
 mod mcp;
 mod members;
 mod notifications;

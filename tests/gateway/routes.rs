@@ -19,7 +19,7 @@ const ROUTES: &[(&str, &str)] = &[
     ("agent token reviewer manager owner", "POST /v1/operations/{op}/cancel, POST /v1/operations/{op}/escalate, POST /v1/operations/{op}/select"),
     ("agent token host reviewer manager owner", "POST /v1/operations/{op}/refresh"),
     (REVIEWERS, "POST /v1/operations/{op}/recheck, POST /v1/operations/{op}/resolve, POST /v1/operations/{op}/own"),
-    ("host reviewer manager owner", "POST /v1/confirmations/{cf}/confirm, POST /v1/confirmations/{cf}/reject, POST /v1/confirmations/{cf}/edit"),
+    ("host reviewer manager owner", "POST /v1/confirmations/{cf}/confirm, POST /v1/confirmations/{cf}/reject, POST /v1/confirmations/{cf}/edit, POST /v1/confirmations/{cf}/keep-draft"),
     ("host", "POST /v1/tokens"),
     ("admin viewer reviewer manager owner", "GET /v1/overview, POST /v1/auth/password"),
     (
@@ -42,12 +42,13 @@ const ROUTES: &[(&str, &str)] = &[
         POST /operator/organisations/{slug}/suspension, POST /operator/organisations/{slug}/export, POST /operator/organisations/{slug}/delete,
         POST /operator/logout",
     ),
-    (MEMBERS, "GET /, GET /account, POST /account, GET /overview, GET /approvals, GET /unknown, GET /escalations, GET /operations, GET /operations/{op}"),
+    (MEMBERS, "GET /, GET /account, POST /account, GET /overview, GET /approvals, GET /unknown, GET /escalations, GET /operations, GET /operations/{op}, GET /operations/{op}/attachments/{file}"),
     (
         REVIEWERS,
         "POST /approvals, GET /approvals/next, GET /approvals/together, POST /approvals/together, POST /operations/{op}/approve,
         POST /operations/{op}/reject, POST /operations/{op}/edit, POST /operations/{op}/refresh, POST /operations/{op}/select,
-        POST /operations/{op}/cancel, POST /operations/{op}/own, POST /operations/{op}/recheck, POST /operations/{op}/resolve",
+        POST /operations/{op}/cancel, POST /operations/{op}/own, POST /operations/{op}/recheck, POST /operations/{op}/resolve,
+        POST /operations/{op}/edit-mail, POST /operations/{op}/keep-draft",
     ),
     (
         "manager owner",

@@ -57,6 +57,7 @@ pub async fn open(member: Reviewer) -> Answer {
 pub async fn show(member: Reviewer) -> Answer {
     let ids = member.query.list("ids");
     let cases = try_join_all(at_most(ids.iter())?.into_iter().map(|id| Case::of(&member, id))).await?;
+    let cases = cases.into_iter().map(crate::mail::leave_to_its_own_page).collect();
     let page = BatchPage { frame: Frame::of(&member, List::Approvals.path()).await?, cases };
     render(&page.frame, &page)
 }
@@ -83,6 +84,9 @@ async fn decide_one(member: &Reviewer, confirmer: &Access<MayConfirm>, id: &str)
     // A reason says "reject" more surely than an empty mark says "approve".
     let unmarked = if reason.is_some() { "leave" } else { form.text("unmarked") };
     let outcome = match form.given(&format!("verdict:{id}")).as_deref().unwrap_or(unmarked) {
+        "approve" if read().await?.call.files.is_some() => {
+            Err(Refusal::invalid_input("An email is sent from its own page, which shows it whole.").into())
+        }
         "approve" => engine.confirm(confirmer, id, Decision::default(), Wait::USUAL).await,
         "reject" => engine.reject(confirmer, id, Decision { reason, ..Decision::default() }).await,
         _ => read().await,

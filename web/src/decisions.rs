@@ -82,7 +82,7 @@ pub async fn resolve(member: Member<MayDecide>, id: Path<String>) -> Answer {
     back_to(member, id, outcome, "resolved").await
 }
 
-async fn back_to<P, T>(mut member: Member<P>, id: Path<String>, outcome: Result<T, Error>, notice: &str) -> Answer {
+pub async fn back_to<P, T>(mut member: Member<P>, id: Path<String>, outcome: Result<T, Error>, notice: &str) -> Answer {
     let notice = match outcome {
         Err(Error::Refused(refusal)) if refusal.code == Code::ConfirmationStale => Some("stale"),
         outcome => member.visit.note(outcome).map(|_| notice),

@@ -11,6 +11,7 @@ mod decisions;
 mod fields;
 mod frame;
 mod login;
+mod mail;
 mod operation;
 mod operator;
 mod overview;
@@ -54,6 +55,9 @@ pub fn routes(config: &mut ServiceConfig) {
         .service(at("/operations/{id}/approve").route(post().to(decisions::approve)))
         .service(at("/operations/{id}/reject").route(post().to(decisions::reject)))
         .service(at("/operations/{id}/edit").route(post().to(decisions::edit)))
+        .service(at("/operations/{id}/edit-mail").route(post().to(mail::forms::edit)))
+        .service(at("/operations/{id}/keep-draft").route(post().to(mail::forms::keep_draft)))
+        .service(at("/operations/{id}/attachments/{sha256}").route(get().to(mail::forms::attachment)))
         .service(at("/operations/{id}/refresh").route(post().to(decisions::refresh)))
         .service(at("/operations/{id}/select").route(post().to(decisions::select)))
         .service(at("/operations/{id}/cancel").route(post().to(decisions::cancel)))
@@ -95,6 +99,7 @@ pub fn routes(config: &mut ServiceConfig) {
         .service(at("/operator/organisations/{slug}/delete").route(post().to(operator::delete)));
     for (path, content_type, content) in [
         ("/assets/app.css", "text/css; charset=utf-8", include_str!("../assets/app.css")),
+        ("/assets/mail.css", "text/css; charset=utf-8", include_str!("../assets/mail.css")),
         ("/assets/app.js", "text/javascript; charset=utf-8", include_str!("../assets/app.js")),
         ("/assets/editor.js", "text/javascript; charset=utf-8", include_str!("../assets/editor.js")),
         ("/assets/keyboard.js", "text/javascript; charset=utf-8", include_str!("../assets/keyboard.js")),

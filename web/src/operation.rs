@@ -11,6 +11,7 @@ use writgate_engine::access::MayDecide;
 
 use crate::case::Case;
 use crate::frame::Frame;
+use crate::mail::Message;
 use crate::page::{Answer, render};
 use crate::queues::{List, Row};
 use crate::session::Member;
@@ -24,6 +25,7 @@ const LOOKS_SHOWN: usize = 5;
 struct OperationPage {
     frame: Frame,
     case: Case,
+    mail: Option<Message>,
     operation: Arc<Operation>,
     notice: String,
     may_decide: bool,
@@ -135,6 +137,7 @@ pub async fn show(member: Member, id: Path<String>) -> Answer {
             .is_some_and(|current| current.version > case.tool.version),
         trail: engine.trail(reader, &operation).await?,
         similar,
+        mail: Message::of(&case),
         operation,
         case,
     };

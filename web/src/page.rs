@@ -48,7 +48,7 @@ pub fn redirect(to: &str) -> HttpResponse {
     guarded(StatusCode::SEE_OTHER).insert_header((LOCATION, to)).finish()
 }
 
-fn guarded(status: StatusCode) -> HttpResponseBuilder {
+pub fn guarded(status: StatusCode) -> HttpResponseBuilder {
     let mut response = HttpResponse::build(status);
     for header in HEADERS {
         response.insert_header(header);

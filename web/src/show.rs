@@ -169,6 +169,9 @@ impl Badge {
         match operation.progress.phase {
             Phase::Paused { .. } => Self { words: "Paused", tone: "quiet" },
             Phase::Held => Self { words: "Held with its bulk write", tone: "quiet" },
+            _ if operation.report() == Some("Sent") && operation.outcome() == Outcome::Saved => {
+                Self { words: "Sent", tone: "good" }
+            }
             _ => Self::of_state(operation.status(), operation.outcome()),
         }
     }
@@ -186,6 +189,7 @@ impl Badge {
         let (words, tone) = match (status, outcome) {
             (Status::NeedsSelection, _) => ("Waiting for a choice", "waiting"),
             (Status::NeedsConfirmation, _) => ("Waiting for approval", "waiting"),
+            (Status::Draft, _) => ("Draft saved", "quiet"),
             (Status::Executing, _) => ("Under way", "waiting"),
             (Status::Reconciling, _) => ("Unknown, being checked", "doubt"),
             (Status::Escalated, _) => ("Unknown, needs a person", "doubt"),

@@ -73,7 +73,8 @@ pub async fn dry_run(engine: Data<Engine>, Auth(admin): Admin, id: Path<String>,
     }
     let DryRun { key, arguments } = body.json().await?;
     let body = Json::of(&json!({"arguments": arguments, "dry_run": true}));
-    let request = CallRequest { tool: &id, idempotency_key: None, body: body.text().as_bytes(), wait: Wait::USUAL };
+    let request =
+        CallRequest { tool: &id, idempotency_key: None, body: body.text().to_owned().into(), wait: Wait::USUAL };
     ok(engine.call_as(&admin, &key, request).await?.envelope)
 }
 

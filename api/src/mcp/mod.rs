@@ -20,7 +20,6 @@ use rmcp::transport::streamable_http_server::session::never::NeverSessionManager
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::json;
 use url::Url;
-use writgate_domain::call::MAX_BODY_BYTES;
 use writgate_domain::egress::is_loopback;
 use writgate_domain::mcp::{ACCEPT, PARSE_ERROR};
 use writgate_domain::refusal::Refusal;
@@ -35,7 +34,7 @@ use crate::Answer;
 use crate::extract::{Auth, Body};
 
 pub async fn serve(engine: Data<Engine>, Auth(agent): Auth<MayCall>, request: HttpRequest, body: Body) -> Answer {
-    let Frame { message, arguments } = match Frame::read(&body.bytes(MAX_BODY_BYTES).await?) {
+    let Frame { message, arguments } = match Frame::read(&body.of_call(&agent, None).await?) {
         Ok(frame) => frame,
         Err(refusal) => {
             let error = json!({"code": PARSE_ERROR, "message": refusal.detail});

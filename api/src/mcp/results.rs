@@ -20,6 +20,7 @@ pub static OUTPUT_SCHEMA: LazyLock<Arc<JsonObject>> = LazyLock::new(|| {
             "id": or_null("string"),
             "status": text,
             "outcome": {"enum": ["saved", "saved-unverified", "partial", "failed", "pending", "unknown", null]},
+            "report": {"enum": ["Draft saved", "Sent", "Outcome unknown"]},
             "replayed": {"type": "boolean"},
             "next": {"type": "object", "required": ["action", "message"], "properties": {"action": text, "message": text}},
             "record_id": or_null("string"),

@@ -101,8 +101,8 @@ impl Server {
         let in_meta = KEYS_IN_META.iter().find_map(|name| meta.get(*name).filter(|key| !key.is_null()));
         call.key = in_meta.cloned().or(call.key);
 
-        let body = serde_json::to_vec(&call.body)?;
-        let request = CallRequest { tool: id, idempotency_key: call.key_bytes()?, body: &body, wait: Wait::USUAL };
+        let body = serde_json::to_vec(&call.body.take())?.into();
+        let request = CallRequest { tool: id, idempotency_key: call.key_bytes()?, body, wait: Wait::USUAL };
         match self.engine.call(self.agent.clone().require().await?, request).await {
             Ok(reply) => Ok(reply.envelope),
             // The engine's hint speaks of a header.

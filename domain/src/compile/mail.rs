@@ -61,7 +61,8 @@ pub fn compile(
         let hint = format!("Map {{source: mail, path: $.{name}}}, or `mime_base64`.");
         request.warn(&format!("the request never reads `{name}`, so calls that give it are refused"), &hint);
     }
-    let is_marked = by_smtp || ["mime_base64", "headers", "message_id"].iter().any(|it| reads(&read, Variable::Mail, it));
+    let is_marked =
+        by_smtp || ["mime_base64", "headers", "message_id"].iter().any(|it| reads(&read, Variable::Mail, it));
     let mail = Mail { account: account?, internal_domains, groups, links, unread_inputs };
     Some(Email { mail, built: built?, mailbox, is_marked })
 }
@@ -139,7 +140,8 @@ fn domain(field: Field) -> Option<String> {
 fn directory(field: Field, keys: &'static [&'static str; 3], input: &str, sources: &Sources) -> Option<Directory> {
     let fields = field.fields(keys);
     let patterns = fields.require(keys[0]).into_iter().flat_map(Field::items).filter_map(Field::text);
-    let (patterns, list_path) = (patterns.map(str::to_lowercase).collect(), fields.require(keys[2]).and_then(values::path));
+    let (patterns, list_path) =
+        (patterns.map(str::to_lowercase).collect(), fields.require(keys[2]).and_then(values::path));
     let arguments = Template::Map(vec![(input.into(), Template::Uuid)]);
     let tool = sources.single_request(fields.require("tool")?, &arguments)?;
     Some(Directory { patterns, tool, list_path: list_path? })

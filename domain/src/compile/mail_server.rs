@@ -13,8 +13,19 @@ use crate::mail::is_domain;
 use crate::refusal::Code;
 use crate::tool::{Auth, Connection, Encoding, MailProtocol, MailSecurity, MailServer, Method, RequestTemplate, Tls};
 
-const SMTP_KEYS: &[&str] =
-    &["host", "port", "tls", "username", "secret", "auth", "ca_secret", "timeout_ms", "retry", "circuit_breaker", "receipts"];
+const SMTP_KEYS: &[&str] = &[
+    "host",
+    "port",
+    "tls",
+    "username",
+    "secret",
+    "auth",
+    "ca_secret",
+    "timeout_ms",
+    "retry",
+    "circuit_breaker",
+    "receipts",
+];
 const IMAP_KEYS: &[&str] =
     &["host", "port", "tls", "username", "secret", "auth", "ca_secret", "timeout_ms", "sent_folder"];
 
@@ -36,11 +47,15 @@ pub fn compile(field: Field, account: &str, owner: &Owner) -> Option<Built> {
         (Some(name), _) if name.name == "secret" => {
             settings.auth = secret(name, owner.server).map(|secret| Auth::Basic { secret, username: username.clone() })
         }
-        (Some(_), Some(Auth::OAuth2(client))) if client.token_url.scheme() == "http" && !is_loopback(&client.token_url) => {
+        (Some(_), Some(Auth::OAuth2(client)))
+            if client.token_url.scheme() == "http" && !is_loopback(&client.token_url) =>
+        {
             refuse_login("credentials would be sent over http:", "Use https: in `token_url`.")
         }
         (Some(_), Some(Auth::OAuth2(_)) | None) => {}
-        (Some(_), Some(_)) => refuse_login("a mail server's `auth` can only be oauth2", "For a password, write `secret`."),
+        (Some(_), Some(_)) => {
+            refuse_login("a mail server's `auth` can only be oauth2", "For a password, write `secret`.")
+        }
         (None, _) if !is_smtp || fields.get("username").is_some() => {
             refuse_login(&format!("`{}` needs `secret` or `auth` to log in", field.name), "Add `secret`.")
         }
@@ -77,7 +92,13 @@ fn host(field: Field, owner: &Owner) -> Option<Url> {
     let host = match field.text()? {
         name if name.parse::<std::net::Ipv6Addr>().is_ok() => format!("[{name}]"),
         name if is_domain(name) || name.parse::<std::net::Ipv4Addr>().is_ok() => name.to_owned(),
-        _ => return field.reject(Code::ConfigUrlInvalid, "`host` is not a host's name", "Leave out any scheme and port."),
+        _ => {
+            return field.reject(
+                Code::ConfigUrlInvalid,
+                "`host` is not a host's name",
+                "Leave out any scheme and port.",
+            );
+        }
     };
     address::absolute(field, &format!("https://{host}"), owner.server)
 }

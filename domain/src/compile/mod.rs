@@ -151,7 +151,8 @@ pub fn identity(definition: &Value) -> Digest {
     let parts =
         json!([is_write, behavior["idempotency"]["key"], behavior["duplicates"]["by"], behavior["bulk"]["items_path"]]);
     let hasher = Hasher::new("identity").json(&parts);
-    defaults(&tool["tool"]["input_schema"], if tool["email"].is_object() { hasher.bytes("email") } else { hasher }, "").finish()
+    defaults(&tool["tool"]["input_schema"], if tool["email"].is_object() { hasher.bytes("email") } else { hasher }, "")
+        .finish()
 }
 
 /// Compiles a stored definition.

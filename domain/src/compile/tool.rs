@@ -12,8 +12,20 @@ use crate::refusal::Code;
 use crate::tool::{EffectKind, InputSchema, OWN_PREFIX, Read, Retry, Tool};
 use crate::value::{Path, Template, Variable};
 
-pub const KEYS: &[&str] =
-    &["id", "upstream", "hidden", "tool", "depends_on", "vars", "request", "mcp", "email", "response", "behavior", "samples"];
+pub const KEYS: &[&str] = &[
+    "id",
+    "upstream",
+    "hidden",
+    "tool",
+    "depends_on",
+    "vars",
+    "request",
+    "mcp",
+    "email",
+    "response",
+    "behavior",
+    "samples",
+];
 pub const DEFAULT_RETRY: Retry = Retry { attempts: 12, backoff: Duration::from_millis(200) };
 
 /// Goes on past each fault. What it returns is of use only if none was reported.
@@ -35,17 +47,21 @@ pub fn compile(field: Field, sources: &Sources, with_reads: bool) -> Option<Tool
     let description = about.and_then(|about| about.require("description")?.text());
     let title = about.and_then(|about| about.read("title", Field::text));
     let schema = match email_block {
- Some(_) => InputSchema::compile(crate::mail::input_schema()).ok(),
- None => about.and_then(|about| about.require("input_schema")).and_then(schema::compile),
-};
+        Some(_) => InputSchema::compile(crate::mail::input_schema()).ok(),
+        None => about.and_then(|about| about.require("input_schema")).and_then(schema::compile),
+    };
 
     let behavior_fields = fields.get("behavior").map(|behavior| behavior.fields(behavior::KEYS));
     let effect = match (behavior_fields.and_then(|behavior| behavior.get("effect")), sends) {
-        (effect, Some(block)) if email_block.is_some() && effect.is_none_or(|it| it.scalar().is_some_and(|it| it == "read-only")) => effect.unwrap_or(block).reject(
-            Code::ConfigEffectInvalid,
-            "an `email` tool must declare that it has an effect",
-            "Set `behavior.effect` to side-effect, with `confirmation: {required: true}`.",
-        ),
+        (effect, Some(block))
+            if email_block.is_some() && effect.is_none_or(|it| it.scalar().is_some_and(|it| it == "read-only")) =>
+        {
+            effect.unwrap_or(block).reject(
+                Code::ConfigEffectInvalid,
+                "an `email` tool must declare that it has an effect",
+                "Set `behavior.effect` to side-effect, with `confirmation: {required: true}`.",
+            )
+        }
         (Some(effect), _) => effect.one_of(),
         (None, Some(block)) if is_mcp => block.reject(
             Code::ConfigEffectInvalid,
@@ -57,7 +73,8 @@ pub fn compile(field: Field, sources: &Sources, with_reads: bool) -> Option<Tool
     let has_target = behavior_fields.is_some_and(|behavior| behavior.get("target").is_some());
     let values =
         Values::new(schema.as_ref(), effect != Some(EffectKind::ReadOnly), has_target, bulk::mode(behavior_fields))
-            .answered_by(if is_mcp { Answerer::Mcp } else { Answerer::Http }).for_mail(email_block.is_some());
+            .answered_by(if is_mcp { Answerer::Mcp } else { Answerer::Http })
+            .for_mail(email_block.is_some());
 
     let dependencies = dependencies::compile(fields.get("depends_on"), sources, &values);
     if let Some(depends_on) = fields.get("depends_on").filter(|_| bulk::mode(behavior_fields).is_some()) {
@@ -77,7 +94,8 @@ pub fn compile(field: Field, sources: &Sources, with_reads: bool) -> Option<Tool
     let circuit =
         fields.read("upstream", Field::text).map_or_else(|| format!("tool {id}"), |name| format!("upstream {name}"));
     let owner = Owner { inherited: upstream.unwrap_or_default(), circuit, server: sources.server };
-    let own_request = |block: Field| request::compile(None, block, &owner, &values, values.in_request().and(&[Variable::Mail]));
+    let own_request =
+        |block: Field| request::compile(None, block, &owner, &values, values.in_request().and(&[Variable::Mail]));
     let mut email = mail::compile(fields, sources, &owner, &values, own_request);
     let plain = sends.filter(|_| email_block.is_none()).and_then(|block| match is_mcp {
         true => mcp::compile(block, &owner, &values, schema.as_ref()),

@@ -72,7 +72,8 @@ impl Judge<'_> {
 
     fn audience(&self, question: &Question) -> Option<Finding> {
         let directory = question.directory(self.tool.mail.as_ref()?)?;
-        let list = || question.read_list(&self.answer.for_agents(self.tool, &*directory.list_path.pick(&self.answer.body)?));
+        let list =
+            || question.read_list(&self.answer.for_agents(self.tool, &*directory.list_path.pick(&self.answer.body)?));
         let unread = || Finding::Failed {
             reason: format!("The answer of {} has no list of addresses at {}.", directory.tool.id, directory.list_path),
             is_conclusive: true,

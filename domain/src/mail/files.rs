@@ -72,7 +72,9 @@ fn describe(content: &[u8]) -> (String, Option<&'static str>) {
     let summary = match content {
         [] => "An empty file.".into(),
         [b'%', b'P', b'D', b'F', b'-', ..] => match pdf::read(content) {
-            Some((pages, text)) if text.trim().is_empty() => format!("A PDF of {pages} page(s). No text could be read."),
+            Some((pages, text)) if text.trim().is_empty() => {
+                format!("A PDF of {pages} page(s). No text could be read.")
+            }
             Some((pages, text)) => format!("A PDF of {pages} page(s), which begins:\n{}", first_lines(&text)),
             None => "A PDF that is too large, locked or damaged to be read here.".into(),
         },

@@ -44,7 +44,10 @@ enum Part {
 impl Filling {
     /// `files` are by their digests. Nothing if one is missing, or is not what was approved.
     pub fn new(stored: &Bytes, reference: &str, files: &HashMap<String, Bytes>) -> Option<Self> {
-        files.iter().all(|(sha256, content)| digest(content) == *sha256).then(|| Self::read(stored, reference, files))?
+        files
+            .iter()
+            .all(|(sha256, content)| digest(content) == *sha256)
+            .then(|| Self::read(stored, reference, files))?
     }
 
     fn read(stored: &Bytes, reference: &str, files: &HashMap<String, Bytes>) -> Option<Self> {
@@ -84,7 +87,10 @@ impl Filling {
 
     fn in_base64(&self) -> Vec<u8> {
         let mut encoder = EncoderWriter::new(Vec::new(), &BASE64_STANDARD);
-        self.chunks().try_for_each(|chunk| encoder.write_all(&chunk)).and_then(|()| encoder.finish()).expect("in memory")
+        self.chunks()
+            .try_for_each(|chunk| encoder.write_all(&chunk))
+            .and_then(|()| encoder.finish())
+            .expect("in memory")
     }
 }
 

@@ -9,8 +9,25 @@ use html5ever::tokenizer::{BufferQueue, Tag, TagKind, Token, TokenSink, TokenSin
 use linkify::{LinkFinder, LinkKind};
 
 const KEPT: [&str; 19] = [
-    "b", "blockquote", "br", "code", "em", "hr", "i", "li", "ol", "p", "pre", "strong", "table", "tbody", "td", "th", "tr",
-    "u", "ul",
+    "b",
+    "blockquote",
+    "br",
+    "code",
+    "em",
+    "hr",
+    "i",
+    "li",
+    "ol",
+    "p",
+    "pre",
+    "strong",
+    "table",
+    "tbody",
+    "td",
+    "th",
+    "tr",
+    "u",
+    "ul",
 ];
 const BLOCKS: [&str; 13] =
     ["article", "center", "dd", "div", "dt", "footer", "h1", "h2", "h3", "h4", "h5", "h6", "section"];

@@ -20,9 +20,7 @@ const MAX_HTML_BYTES: usize = 512 << 10;
 pub fn input_schema() -> Value {
     let text = |about: &str| json!({"type": "string", "description": about});
     let line = |most: usize, about: &str| json!({"type": "string", "maxLength": most, "description": about});
-    let addresses = |least: usize| {
-        json!({"type": "array", "minItems": least, "maxItems": 100, "items": line(320, "One address, bare or as Name <address>.")})
-    };
+    let addresses = |least: usize| json!({"type": "array", "minItems": least, "maxItems": 100, "items": line(320, "One address, bare or as Name <address>.")});
     json!({
         "type": "object",
         "required": ["action", "to", "subject", "text"],
@@ -94,7 +92,11 @@ impl<'a> Letter<'a> {
         let attachments = items(arguments, "attachments").map(|(place, it)| Attachment::read(&place, it, operation));
         let attachments = attachments.collect::<Result<Vec<_>, _>>()?;
         if attachments.iter().map(|it| it.file.bytes).sum::<usize>() > MAX_CALL_BYTES / 4 * 3 {
-            return Err(Refusal::new(Code::TooLarge, "The attachments come to more than 35 MiB in base64.", "Send less."));
+            return Err(Refusal::new(
+                Code::TooLarge,
+                "The attachments come to more than 35 MiB in base64.",
+                "Send less.",
+            ));
         }
         let thread = thread(in_reply_to)?;
         let action = match Action::deserialize(&arguments["action"]).unwrap_or(Action::Draft) {
@@ -135,7 +137,8 @@ impl<'a> Letter<'a> {
 impl<'a> Attachment<'a> {
     fn read(place: &str, given: &'a Value, operation: &Operation) -> Result<Self, Refusal> {
         let refuse = |name: &str, fault| violation(&format!("{place}/{name}"), fault);
-        let [filename, content_type, content] = ["filename", "content_type", "content_base64"].map(|it| text_of(given, it));
+        let [filename, content_type, content] =
+            ["filename", "content_type", "content_base64"].map(|it| text_of(given, it));
         if filename.trim().is_empty() || filename.contains(char::is_control) || filename.contains(['/', '\\']) {
             return Err(refuse("filename", "must be one line that names a file, without a folder"));
         }

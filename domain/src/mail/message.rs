@@ -24,7 +24,8 @@ pub fn message_id(reference: &str, account: &str) -> String {
 
 /// The headers that an HTTP API must be given, if it builds the message itself.
 pub(super) fn own_headers(letter: &Letter, reference: &str) -> Vec<(&'static str, String)> {
-    let thread = letter.thread.last().map(|last| [("In-Reply-To", last.clone()), ("References", letter.thread.join(" "))]);
+    let thread =
+        letter.thread.last().map(|last| [("In-Reply-To", last.clone()), ("References", letter.thread.join(" "))]);
     thread.into_iter().flatten().chain([(MARKER_HEADER, reference.to_owned())]).collect()
 }
 

@@ -50,7 +50,8 @@ pub struct ShownLink {
 impl MailPreview {
     pub fn of(mail: &Mail, letter: &Letter, lookups: &[Lookup]) -> Self {
         let reach = mail.reach(&letter.envelope(), lookups);
-        let [to, cc, bcc] = ["to", "cc", "bcc"].map(|name| Vec::deserialize(&letter.arguments[name]).unwrap_or_default());
+        let [to, cc, bcc] =
+            ["to", "cc", "bcc"].map(|name| Vec::deserialize(&letter.arguments[name]).unwrap_or_default());
         let link = |url: &String| {
             let readers = answer_to(lookups, &Question::Readers(url.clone()));
             ShownLink {
@@ -96,7 +97,8 @@ impl MailPreview {
     /// Notifications carry it, so it holds none of the agent's words.
     pub fn summary(&self) -> String {
         let count = self.to.len() + self.cc.len() + self.bcc.len();
-        let external = if self.external.is_empty() { String::new() } else { format!(", {} external", self.external.len()) };
+        let external =
+            if self.external.is_empty() { String::new() } else { format!(", {} external", self.external.len()) };
         format!("Email from {} to {count} recipient{}{external}", self.account, if count == 1 { "" } else { "s" })
     }
 }

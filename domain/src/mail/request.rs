@@ -36,9 +36,12 @@ pub const VARIABLE_MEMBERS: [(&str, &[&str]); 13] = [
 impl Mail {
     /// A part that the mapping never reads would be previewed and then not sent.
     pub fn check_carries(&self, letter: &Letter) -> Result<(), Refusal> {
-        let is_used = |value: &Value| !value.is_null() && value != "" && value.as_array().is_none_or(|it| !it.is_empty());
+        let is_used =
+            |value: &Value| !value.is_null() && value != "" && value.as_array().is_none_or(|it| !it.is_empty());
         match self.unread_inputs.iter().find(|name| is_used(&letter.arguments[**name])) {
-            Some(name) => Err(violation(&format!("/{name}"), "cannot be sent by this tool, whose request never reads it")),
+            Some(name) => {
+                Err(violation(&format!("/{name}"), "cannot be sent by this tool, whose request never reads it"))
+            }
             None => Ok(()),
         }
     }
@@ -58,8 +61,11 @@ impl Mail {
             let headers = [(MAIL_FROM.into(), self.account.bare.clone())].into_iter().chain(recipients).collect();
             return Ok(Request { method: template.method, url: template.base.to_string(), headers, body: mime.into() });
         }
-        let mime_base64 =
-            if letter.attachments.is_empty() { BASE64_STANDARD.encode(mime) } else { holes::for_message(reference, &mime) };
+        let mime_base64 = if letter.attachments.is_empty() {
+            BASE64_STANDARD.encode(mime)
+        } else {
+            holes::for_message(reference, &mime)
+        };
         let files = Vec::from_iter(letter.attachments.iter().map(|it| {
             let hole = holes::for_file(reference, &it.file.sha256);
             json!({"filename": it.filename, "content_type": it.content_type, "content_base64": hole})
@@ -75,7 +81,9 @@ impl Mail {
 
         let body = String::from_utf8_lossy(&request.body);
         if !body.contains(&mime_base64) && !files.iter().all(|file| body.contains(text_of(file, "content_base64"))) {
-            return Err(PrepareError("the tool does not pass each attachment's content on, unchanged, in its body".into()));
+            return Err(PrepareError(
+                "the tool does not pass each attachment's content on, unchanged, in its body".into(),
+            ));
         }
         Ok(request)
     }

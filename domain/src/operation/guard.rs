@@ -139,9 +139,11 @@ impl Rivals {
         }
         // The call that completes a partial one may come much later, and must not repeat what was saved.
         let parent = holder.parent().and_then(|id| self.relatives.get(&id)).map(|parent| parent.outcome());
-        let is_saved_part = holder.outcome() != Outcome::Failed
-            && parent.is_some_and(|it| it == Outcome::Partial || !it.is_settled());
-        let own = holder.settlement().map(|it| (holder, if is_saved_part { it.guard_until.max(it.replay_until) } else { it.guard_until }));
+        let is_saved_part =
+            holder.outcome() != Outcome::Failed && parent.is_some_and(|it| it == Outcome::Partial || !it.is_settled());
+        let own = holder
+            .settlement()
+            .map(|it| (holder, if is_saved_part { it.guard_until.max(it.replay_until) } else { it.guard_until }));
         let inherited = repeated_by(holder).and_then(|(id, until)| Some((self.relatives.get(&id)?, until)));
         let Some((earlier, guarded_until)) = own.into_iter().chain(inherited).find(|(_, until)| now < *until) else {
             return Ok((claim, None));

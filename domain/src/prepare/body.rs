@@ -25,7 +25,8 @@ pub fn encode(encoding: Encoding, value: &Value, headers: &mut Vec<(String, Stri
         }
         Encoding::Multipart => multipart(value)?,
         Encoding::Text => {
-            let text = value.as_str().ok_or_else(|| PrepareError("a body in the encoding `text` must be text".into()))?;
+            let text =
+                value.as_str().ok_or_else(|| PrepareError("a body in the encoding `text` must be text".into()))?;
             ("text/plain".into(), text.into())
         }
     };

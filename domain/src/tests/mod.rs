@@ -5,6 +5,7 @@ mod evidence;
 mod fingerprint;
 mod histories;
 
+mod mail;
 mod prepare;
 mod reviews;
 mod rules;
@@ -181,7 +182,7 @@ impl Bench {
             ..Config::default()
         };
         let call = Call {
-files: None,
+            files: None,
             tool: tool.id.clone(),
             key: IdempotencyKey::Given("k".into()),
             arguments: Json::of(&arguments),

@@ -53,7 +53,13 @@ fn select(bench: &Bench, choice: &str) -> Event {
 }
 
 fn edit(bench: &Bench, by: Approver, quantity: u8) -> Event {
-    Event::Edit { id: bench.confirmation_id(), by, arguments: json!({"quantity": quantity}), files: Vec::new(), rivals: Box::default() }
+    Event::Edit {
+        id: bench.confirmation_id(),
+        by,
+        arguments: json!({"quantity": quantity}),
+        files: Vec::new(),
+        rivals: Box::default(),
+    }
 }
 
 #[test]

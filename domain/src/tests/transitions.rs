@@ -139,7 +139,16 @@ fn events(bench: &Bench) -> Vec<(&'static str, Event)> {
                 by: by(),
             },
         ),
-        ("edit", Event::Edit { id, by: approver(), arguments: json!({"quantity": 1}), files: Vec::new(), rivals: Box::default() }),
+        (
+            "edit",
+            Event::Edit {
+                id,
+                by: approver(),
+                arguments: json!({"quantity": 1}),
+                files: Vec::new(),
+                rivals: Box::default(),
+            },
+        ),
         ("refresh", Event::Refresh { by: by() }),
         ("cancel", Event::Cancel { by: by() }),
         ("escalate", Event::Escalate { by: by(), note: "look".into() }),

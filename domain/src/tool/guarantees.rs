@@ -6,6 +6,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{AutoApprove, EffectKind, MAX_ITEMS, Proof, Tool};
+use crate::call::MAX_BODY_BYTES;
+use crate::mail::MAX_CALL_BYTES;
 
 #[derive(Serialize)]
 pub struct Description<'a> {
@@ -16,6 +18,7 @@ pub struct Description<'a> {
     pub effect: EffectKind,
     pub input_schema: &'a Value,
     pub guarantees: Vec<String>,
+    pub max_call_bytes: usize,
 }
 
 impl Tool {
@@ -28,6 +31,7 @@ impl Tool {
             effect: self.behavior.effect,
             input_schema: self.schema.document(),
             guarantees: self.guarantees(),
+            max_call_bytes: if self.mail.is_some() { MAX_CALL_BYTES } else { MAX_BODY_BYTES },
         }
     }
 

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::Instant;
-use writgate_domain::operation::Operation;
 use writgate_domain::operation::machine::{self, Effect, Event, Step, World};
 use writgate_domain::operation::trail::{self, Entry};
+use writgate_domain::operation::{Operation, Status};
 use writgate_domain::preview::Disclosure;
 use writgate_domain::refusal::Refusal;
 use writgate_domain::text::shorten;
@@ -19,7 +19,7 @@ use super::effects::Job;
 use crate::access::Session;
 use crate::clock::{now, random};
 use crate::error::in_time;
-use crate::store::{AuditRow, Change, Committed, Displaced, Riders, Spend};
+use crate::store::{AuditRow, Change, Committed, Displaced, NewFiles, Riders, Spend};
 use crate::tenant::{Snapshot, Tenant};
 use crate::{Engine, Error, Result, notify};
 
@@ -98,6 +98,7 @@ impl Setting {
             operation: Arc::new(step.operation),
             previous: previous.cloned(),
             entries: step.entries,
+            files: NewFiles::None,
             epoch: Some(self.snapshot.epoch),
             guard: step.claim.as_ref().map(|claim| claim.guard),
             displaces: Vec::from_iter(
@@ -155,17 +156,30 @@ impl Engine {
             let mut setting = in_time(Setting::of(tenant, &snapshot, &operation)).await?;
             setting.permit = permit.take().or(setting.permit);
             setting.full_budgets.clone_from(&full_budgets);
-            let edit = match event {
-                Event::Edit { id, by, arguments, .. } => {
-                    let former = tenant.former_tools(&snapshot, &operation.call.tool).await?;
-                    let rivals = Box::new(
-                        Box::pin(tenant.rivals(&setting.tool, &former, operation.call.subject(), arguments)).await?,
-                    );
-                    Some(Event::Edit { id: *id, by: by.clone(), arguments: arguments.clone(), rivals })
+            let rivals = async |arguments| {
+                let former = tenant.former_tools(&snapshot, &operation.call.tool).await?;
+                Box::pin(tenant.rivals(&setting.tool, &former, operation.call.subject(), &arguments))
+                    .await
+                    .map(Box::new)
+            };
+            let with_rivals = match event {
+                Event::Edit { id, by, arguments, files, .. } => {
+                    let rivals = rivals(arguments.clone()).await?;
+                    Some(Event::Edit {
+                        id: *id,
+                        by: by.clone(),
+                        arguments: arguments.clone(),
+                        files: files.clone(),
+                        rivals,
+                    })
+                }
+                Event::Refresh { by } if operation.status() == Status::Draft => {
+                    Some(Event::Revive { by: by.clone(), rivals: rivals(operation.arguments().value()).await? })
                 }
                 _ => None,
             };
-            let Some(step) = machine::decide(&operation, edit.as_ref().unwrap_or(event), setting.world())? else {
+            let Some(step) = machine::decide(&operation, with_rivals.as_ref().unwrap_or(event), setting.world())?
+            else {
                 return Ok(Advanced { operation, job: None });
             };
             // What an upstream answered is true under any configuration, and must not wait for one.
@@ -173,6 +187,9 @@ impl Engine {
                 matches!(event, Event::Answered { .. }) && !matches!(step.effect, Some(Effect::Send { .. }));
             let (mut changes, job) = setting.stage(Some(&operation), step);
             changes.iter_mut().filter(|_| is_plain_fact).for_each(|change| change.epoch = None);
+            if let Event::Edit { files, .. } = event {
+                changes[0].files = NewFiles::Uploaded(files.clone());
+            }
             match self.commit(tenant, &changes).await? {
                 Committed::Applied => return Ok(Advanced { operation: changes.swap_remove(0).operation, job }),
                 Committed::OverBudget(budget) => full_budgets.push(budget),

@@ -23,7 +23,8 @@ impl Principal {
         let is_meant = |id: &&String| tool.is_none_or(|tool| tool == *id) && self.may_use(id);
         let mut is_mail = snapshot.config.tools.iter().any(|(id, tool)| tool.mail.is_some() && is_meant(&id));
         for id in snapshot.former_versions.keys().filter(is_meant) {
-            is_mail = is_mail || in_time(self.tenant.former_tools(&snapshot, id)).await?.iter().any(|it| it.mail.is_some());
+            is_mail =
+                is_mail || in_time(self.tenant.former_tools(&snapshot, id)).await?.iter().any(|it| it.mail.is_some());
         }
         Ok(if is_mail { mail::MAX_CALL_BYTES } else { MAX_BODY_BYTES })
     }

@@ -72,13 +72,10 @@ impl Engine {
         match effect {
             Effect::Send { attempt, tool, start_within } => {
                 let (connection, began_at) = (&tool.request.connection, Instant::now());
+                let route = route(connection, Some(setting.decided_at + *start_within));
                 let exchange = match operation.plan.request() {
-                    Some(request) => {
-                        self.local
-                            .outbound
-                            .exchange(route(connection, Some(setting.decided_at + *start_within)), request)
-                            .await
-                    }
+                    Some(request) if tool.mail.is_some() => Box::pin(self.send_mail(route, operation, request)).await,
+                    Some(request) => self.local.outbound.exchange(route, request).await,
                     None => Exchange::NotSent { reason: "No request was prepared.".into(), is_final: true },
                 };
                 let could_not_connect = matches!(exchange, Exchange::NotSent { is_final: false, .. });

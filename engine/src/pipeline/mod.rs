@@ -4,6 +4,7 @@
 //! All three hand an event to `advance`, which commits the machine's step and performs its effect.
 
 mod advance;
+mod attachments;
 mod commit;
 mod due;
 mod effects;

@@ -59,6 +59,7 @@ impl Submission {
             let verdict = match (operation.status(), &operation.progress.phase) {
                 (Status::NeedsConfirmation, _) => "review",
                 (Status::NeedsSelection, _) => "select",
+                (Status::Draft, _) => "draft",
                 (Status::Rejected, _) => "deny",
                 (_, Phase::Preparing | Phase::Settled(_)) => "fail",
                 _ => "send",
@@ -77,7 +78,7 @@ impl Submission {
 
     /// Makes the reads that preparing needs, and stops short of any send.
     async fn rehearse(&self, tool: Arc<Tool>, full_budgets: &[String]) -> Result<(Setting, Step)> {
-        let arguments = tool.schema.accept(&self.body.arguments)?;
+        let arguments = self.accepted_by(&tool)?;
         let mut setting = Setting::new(&self.caller.tenant, &self.caller.snapshot, tool);
         setting.permit = None;
         setting.session = in_time(self.caller.tenant.session_of(self.caller.user())).await?;

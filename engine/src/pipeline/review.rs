@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::Value;
-use writgate_domain::call::{Call, IdempotencyKey, Origin};
+use writgate_domain::call::{Call, IdempotencyKey, MAX_BODY_BYTES, Origin};
 use writgate_domain::envelope::Action;
 use writgate_domain::id::{ConfirmationId, OperationId};
+use writgate_domain::json::Json;
 use writgate_domain::operation::machine::{self, Event, Resolution};
 use writgate_domain::operation::trail::Actor;
 use writgate_domain::operation::{Approver, Operation, Outcome, guard};
@@ -14,12 +15,13 @@ use writgate_domain::privacy::unmask;
 use writgate_domain::refusal::{Code, Refusal};
 
 use super::advance::{Advanced, MAX_ROUNDS, Setting};
+use super::attachments::take_files;
 use super::effects::Job;
 use super::wait::{Wait, Watched};
 use crate::access::{Access, MayConfirm, MayDecide, MayRefresh, MaySteer, Principal, UserAuth};
 use crate::clock::{now, random};
 use crate::error::in_time;
-use crate::store::{Committed, Displaced};
+use crate::store::{Committed, Displaced, NewFiles};
 use crate::{Engine, Error, Result};
 
 const MAX_NOTE_CHARACTERS: usize = 4000;
@@ -91,7 +93,25 @@ impl Engine {
             .filter(Value::is_object)
             .ok_or_else(|| Refusal::invalid_input("`arguments` must be a JSON object."))?;
         unmask(&mut arguments, &operation.arguments().value())?;
-        self.put(access, operation, Event::Edit { id, by, arguments, rivals: Box::default() }, wait).await
+        let mut files = match operation.call.files {
+            Some(_) => take_files(&mut arguments).await??,
+            None if Json::of(&arguments).text().len() > MAX_BODY_BYTES => {
+                return Err(Refusal::too_large(MAX_BODY_BYTES).into());
+            }
+            None => Vec::new(),
+        };
+        files.retain(|upload| operation.file(&upload.file.sha256).is_none());
+        self.put(access, operation, Event::Edit { id, by, arguments, files, rivals: Box::default() }, wait).await
+    }
+
+    pub async fn keep_draft(
+        &self,
+        access: &Access<MayConfirm>,
+        id: &str,
+        decision: Decision,
+    ) -> Result<Arc<Operation>> {
+        let (id, operation, by) = decision.on(access, id, &[]).await?;
+        self.put(access, operation, Event::KeepDraft { id, by }, Wait::NONE).await
     }
 
     pub async fn select(
@@ -228,7 +248,7 @@ impl Engine {
                 .config
                 .tools
                 .get(&call.tool)
-                .filter(|tool| tool.is_write())
+                .filter(|tool| tool.is_write() && tool.mail.is_some() == call.files.is_some())
                 .ok_or_else(|| cannot("its tool has been removed"))?;
             if !snapshot.config.live_keys.contains(&call.agent.key) {
                 return Err(cannot("the key that made the call has been revoked").into());
@@ -257,6 +277,7 @@ impl Engine {
                 key,
                 arguments: failed.arguments().clone(),
                 at: setting.now,
+                files: call.files.as_ref().map(|_| failed.attached().cloned().collect()),
                 origin: Some(Origin::Resubmission { of: failed.id }),
                 ..Call::clone(&call)
             };
@@ -266,6 +287,7 @@ impl Engine {
                 .displaces
                 .extend(guard::frees_its_key(&resolved).then(|| Displaced::Key(Arc::clone(&resolved))));
 
+            admitted[0].files = NewFiles::SameAs(failed.id);
             changes.append(&mut admitted);
             match self.commit(&tenant, &changes).await? {
                 Committed::Applied => return Ok((resolved, job)),

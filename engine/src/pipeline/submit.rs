@@ -3,14 +3,18 @@
 //! A new call is not looked for first. It is inserted, and only a conflict or a refusal leads to the
 //! ledger being read. No refusal is given before that read, or a saved write could look refused.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
-use writgate_domain::call::{Agent, Call, CallBody, IdempotencyKey, KeyHash, fingerprint_of};
+use bytes::Bytes;
+use serde_json::Value;
+use writgate_domain::call::{Agent, Call, CallBody, IdempotencyKey, KeyHash, MAX_BODY_BYTES, User, fingerprint_of};
 use writgate_domain::envelope::{Action, Envelope};
 
 use writgate_domain::fingerprint::Digest;
 use writgate_domain::id::OperationId;
 use writgate_domain::json::Json;
+use writgate_domain::mail::Upload;
 use writgate_domain::operation::guard::{self, KeyUse, Rivals};
 use writgate_domain::operation::{Operation, machine};
 use writgate_domain::refusal::{Code, Refusal};
@@ -18,13 +22,14 @@ use writgate_domain::time::Timestamp;
 use writgate_domain::tool::Tool;
 
 use super::advance::{MAX_ROUNDS, Setting};
+use super::attachments::take_files;
 use super::effects::Job;
 use super::wait::{Wait, Watched};
 use crate::access::{Access, Identity, Key, KeyRole, MayAdminister, MayCall, Principal, Session};
 use crate::cache::CachedResult;
 use crate::clock::{now, random};
-use crate::error::in_time;
-use crate::store::{Change, Committed, Displaced, Holder};
+use crate::error::{in_time, off_thread};
+use crate::store::{Change, Committed, Displaced, Holder, NewFiles};
 use crate::tally::Metric;
 
 use crate::{Engine, Error, Result};
@@ -32,7 +37,7 @@ use crate::{Engine, Error, Result};
 pub struct CallRequest<'a> {
     pub tool: &'a str,
     pub idempotency_key: Option<&'a [u8]>,
-    pub body: &'a [u8],
+    pub body: Bytes,
     pub wait: Wait,
 }
 
@@ -63,6 +68,9 @@ pub(super) struct Submission {
     given_key: Result<IdempotencyKey, Refusal>,
     pub body: CallBody,
     fingerprint: Digest,
+    /// For an email tool, the attachments that have been taken out of the arguments.
+    files: Option<Result<Vec<Upload>, Refusal>>,
+    is_large: bool,
     key_holder: Option<Arc<Operation>>,
     rivals: Rivals,
     full_budgets: Vec<String>,
@@ -88,7 +96,7 @@ impl Engine {
             it.role == KeyRole::Agent && it.id.to_string() == key && admin.snapshot.live_key(&it.hash).is_some()
         };
         let key = admin.snapshot.keys.values().find(is_it).ok_or_else(|| Refusal::not_found("agent key"))?;
-        if !CallBody::parse(request.body)?.is_dry_run {
+        if !CallBody::parse(&request.body)?.is_dry_run {
             let audit = admin.did("tool.called", request.tool, &format!("From the console, as the key {}.", key.name));
             in_time(admin.tenant.store.add_to_audit(&audit)).await?;
         }
@@ -100,18 +108,29 @@ impl Engine {
         if !agent.may_use(request.tool) {
             return Err(Refusal::not_found("tool").into());
         }
-        let body = CallBody::parse(request.body)?;
-        let submission = Submission {
+        let (is_large, bytes) = (request.body.len() > MAX_BODY_BYTES, request.body);
+        let (body, fingerprint) = if is_large {
+            let user = agent.user().cloned();
+            Box::pin(off_thread(move || read_body(&bytes, user.as_ref()))).await?
+        } else {
+            read_body(&bytes, agent.user())?
+        };
+        let mut submission = Submission {
             engine: self.clone(),
             caller: agent.clone(),
             tool_id: request.tool.to_owned(),
             given_key: IdempotencyKey::from_header(request.idempotency_key),
-            fingerprint: fingerprint_of(&body.arguments, agent.user()),
+            fingerprint,
+            files: None,
+            is_large,
             rivals: Rivals { repeat_of: body.repeat_of, ..Rivals::default() },
             body,
             key_holder: None,
             full_budgets: Vec::new(),
         };
+        if submission.tool().is_none_or(|tool| tool.mail.is_some()) {
+            Box::pin(submission.take_files()).await?;
+        }
         if submission.body.is_dry_run {
             return Box::pin(submission.dry_run_if_a_write()).await;
         }
@@ -141,7 +160,40 @@ impl Engine {
     }
 }
 
+fn read_body(bytes: &[u8], user: Option<&User>) -> Result<(CallBody, Digest)> {
+    let body = CallBody::parse(bytes)?;
+    let fingerprint = fingerprint_of(&body.arguments, user);
+    Ok((body, fingerprint))
+}
+
 impl Submission {
+    /// A fault in them is kept for later, since a retry is answered from the ledger first.
+    async fn take_files(&mut self) -> Result<()> {
+        in_time(self.caller.catch_up()).await?;
+        if self.tool().is_some_and(|tool| tool.mail.is_some()) {
+            self.files = Some(take_files(&mut self.body.arguments).await?);
+        }
+        Ok(())
+    }
+
+    /// The arguments with their defaults, if the call fits the tool.
+    pub(super) fn accepted_by(&self, tool: &Tool) -> Result<Cow<'_, Value>, Refusal> {
+        match (&self.files, tool.mail.is_some()) {
+            (None, false) if self.is_large => Err(Refusal::too_large(MAX_BODY_BYTES)),
+            (None, false) | (Some(Ok(_)), true) => tool.schema.accept(&self.body.arguments),
+            (Some(Err(refusal)), true) => Err(refusal.clone()),
+            _ => Err(Refusal::new(
+                Code::Unavailable,
+                "The tool has just been replaced.",
+                "Call again with the same key.",
+            )),
+        }
+    }
+
+    fn uploads(&self) -> Option<&Vec<Upload>> {
+        self.files.as_ref()?.as_ref().ok()
+    }
+
     async fn admit(mut self) -> Result<(Admission, Option<Job>)> {
         if let Some(known) = self.find_early().await? {
             return Ok((known, None));
@@ -152,7 +204,7 @@ impl Submission {
                     let session = self.caller.tenant.session_of(self.caller.user()).await?;
                     self.stage(tool, session)
                 }
-                Some(tool) => match tool.schema.accept(&self.body.arguments).map(drop) {
+                Some(tool) => match self.accepted_by(&tool).map(drop) {
                     Ok(()) => return Ok((Admission::ReadOnly(Box::new(self), tool), None)),
                     Err(refusal) => Err(refusal),
                 },
@@ -199,6 +251,7 @@ impl Submission {
             metadata: self.body.metadata.clone(),
             origin: None,
             user: self.caller.user().cloned(),
+            files: self.uploads().map(|uploads| uploads.iter().map(|upload| upload.file.clone()).collect()),
         })
     }
 
@@ -220,7 +273,7 @@ impl Submission {
 
     fn stage(&self, tool: Arc<Tool>, session: Session) -> Result<(Vec<Change>, Option<Job>), Refusal> {
         let key = self.key_under(&tool)?;
-        let arguments = tool.schema.accept(&self.body.arguments)?;
+        let arguments = self.accepted_by(&tool)?;
         let mut setting = Setting::new(&self.caller.tenant, &self.caller.snapshot, tool);
         (setting.session, setting.full_budgets) = (session, self.full_budgets.clone());
         let call = self.call(key, setting.now).ok_or_else(|| Refusal::not_found("tool"))?;
@@ -228,6 +281,7 @@ impl Submission {
             machine::admit(OperationId::new(setting.now, &random), call, &arguments, &self.rivals, setting.world())?;
         let (mut changes, job) = setting.stage(None, step);
         changes[0].displaces.extend(self.key_holder.clone().map(Displaced::Key));
+        changes[0].files = self.uploads().cloned().map_or(NewFiles::None, NewFiles::Uploaded);
         Ok((changes, job))
     }
 

@@ -29,7 +29,9 @@ pub use self::entities::{
     api_key::Model as KeyRow, audit::Model as AuditRow, member::Model as MemberRow, outbox::Model as DeliveryRow,
 };
 pub use self::ids::{IdRange, time_of};
-pub use self::ledger::{COMMIT_STATEMENT, Change, Committed, Displaced, Filter, Holder, Lane, Riders, Spend, Work};
+pub use self::ledger::{
+    COMMIT_STATEMENT, Change, Committed, Displaced, Filter, Holder, Lane, NewFiles, Riders, Spend, Work,
+};
 pub use self::organisations::UsageRow;
 pub use self::outbox::{DeliveryState, Letter, NewDelivery};
 pub use self::tallies::hour_of;

@@ -19,8 +19,19 @@ use crate::tenant::{Limits, State};
 
 /// Whatever could let someone in or make a send. It goes in the commit that deletes the organisation.
 const FIRST_TO_GO: &[&str] = &["open_work", "member", "api_key", "secret", "oauth_grant", "host_session", "source"];
-const LAST_TO_GO: &[&str] =
-    &["outbox", "result", "operation", "event", "budget_bucket", "audit", "tally", "tool", "tool_version", "upstream"];
+const LAST_TO_GO: &[&str] = &[
+    "outbox",
+    "result",
+    "operation",
+    "event",
+    "attachment",
+    "budget_bucket",
+    "audit",
+    "tally",
+    "tool",
+    "tool_version",
+    "upstream",
+];
 
 #[derive(sqlx::FromRow)]
 pub struct UsageRow {

@@ -2,6 +2,7 @@
 
 mod breaker;
 mod clients;
+mod mail;
 mod mailer;
 mod mcp;
 mod oauth;
@@ -71,6 +72,12 @@ impl NotSent {
     }
 }
 
+impl From<NotSent> for Exchange {
+    fn from(NotSent { reason, is_final }: NotSent) -> Self {
+        Self::NotSent { reason, is_final }
+    }
+}
+
 /// The header that authenticates a request, and the means to take it out of the answer.
 #[derive(Clone, Default)]
 struct Credential {
@@ -95,12 +102,13 @@ impl Credential {
 
 impl Outbound {
     pub async fn exchange(&self, route: Route<'_>, request: &Request) -> Exchange {
-        self.authenticated(route, request)
-            .await
-            .unwrap_or_else(|NotSent { reason, is_final }| Exchange::NotSent { reason, is_final })
+        self.authenticated(route, request).await.unwrap_or_else(Exchange::from)
     }
 
     async fn authenticated(&self, route: Route<'_>, request: &Request) -> Result<Exchange, NotSent> {
+        if route.connection.mail.is_some() {
+            return Box::pin(self.search_mailbox(route, request)).await;
+        }
         let credential = match &route.connection.auth {
             Auth::None => Credential::default(),
             Auth::Bearer { secret } => Credential::new(AUTHORIZATION, "Bearer ", route.secret(secret)?),

@@ -70,7 +70,7 @@ impl Outbound {
         }
     }
 
-    async fn access_token(
+    pub(super) async fn access_token(
         &self,
         route: Route<'_>,
         client: &OAuthClient,

@@ -19,6 +19,7 @@ static CONNECTION: LazyLock<Connection> = LazyLock::new(|| Connection {
     tls: Default::default(),
     proxy: None,
     mcp: None,
+    mail: None,
     breaker: Default::default(),
     circuit: String::new(),
 });

@@ -17,6 +17,7 @@ const FIRST_ID: usize = 11076;
 
 pub struct Shop {
     pub url: String,
+    pub mail_port: u16,
     books: Data<Books>,
 }
 
@@ -27,14 +28,18 @@ struct Books {
 }
 
 impl Shop {
-    pub fn start(listener: TcpListener) -> Result<Self> {
-        let shop = Self { url: format!("http://{}", listener.local_addr()?), books: Data::default() };
-        let books = shop.books.clone();
+    pub fn start(listener: TcpListener, for_mail: TcpListener) -> Result<Self> {
+        let books = Data::<Books>::default();
+        let mailbag = books.clone();
+        let mail_port = super::mail::serve(for_mail, move |mail| {
+            mailbag.records.lock().entry("mail".into()).or_default().push(mail)
+        })?;
+        let shop = Self { url: format!("http://{}", listener.local_addr()?), mail_port, books: books.clone() };
         let app = move || {
             App::new()
                 .app_data(books.clone())
                 .route("/slots", web::get().to(slots))
-                .service(web::resource("/{kind:orders|shipments|bookings}").get(list).post(save))
+                .service(web::resource("/{kind:orders|shipments|bookings|mail}").get(list).post(save))
         };
         tokio::spawn(HttpServer::new(app).workers(1).disable_signals().listen(listener)?.run());
         Ok(shop)

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use reqwest::{Client, RequestBuilder};
 use serde_json::{Value, json};
 
+use super::mail::{SUPPLIER, supplier_reply};
 use super::shop::Shop;
 use crate::output::Output;
 
@@ -15,6 +16,8 @@ const AGENT_PATIENCE: Duration = Duration::from_millis(700);
 
 pub struct Told {
     pub agent_key: String,
+    /// The page of the reply that waits to be sent.
+    pub mail_url: String,
     pub counts: BTreeMap<&'static str, usize>,
 }
 
@@ -30,16 +33,18 @@ struct Story<'a> {
 pub async fn tell(gateway: &str, admin_key: &str, shop: &Shop, output: &Output) -> Result<Told> {
     let client = Client::builder().no_proxy().tls_certs_only([]).build()?;
     let tools = include_str!("tools.yaml").replace("SHOP_URL", &shop.url);
-    client
-        .put(format!("{gateway}/v1/admin/tools"))
-        .bearer_auth(admin_key)
-        .body(tools)
-        .send()
-        .await?
-        .error_for_status()?;
+    for file in [tools, include_str!("mail.yaml").replace("MAIL_PORT", &shop.mail_port.to_string())] {
+        client
+            .put(format!("{gateway}/v1/admin/tools"))
+            .bearer_auth(admin_key)
+            .body(file)
+            .send()
+            .await?
+            .error_for_status()?;
+    }
     let new_key = client.post(format!("{gateway}/v1/admin/keys")).bearer_auth(admin_key);
     let key = answer(new_key.body(json!({"name": "ordering agent", "role": "agent"}).to_string())).await?;
-    let told = Told { agent_key: text(&key["key"]).to_owned(), counts: BTreeMap::new() };
+    let told = Told { agent_key: text(&key["key"]).to_owned(), mail_url: String::new(), counts: BTreeMap::new() };
 
     let mut story = Story { client, gateway, shop, output, told };
     story.plain_retry().await?;
@@ -47,6 +52,7 @@ pub async fn tell(gateway: &str, admin_key: &str, shop: &Shop, output: &Output) 
     story.review().await?;
     story.booking().await?;
     story.escalation(&order).await?;
+    story.mail().await?;
     Ok(story.told)
 }
 
@@ -115,6 +121,18 @@ impl Story<'_> {
         self.output.say("   A shipment's answer is lost, and its tool has no look-up. The outcome is unknown:");
         self.output.say("   the agent is told to stop, its retry sends nothing, and a person is asked.");
         self.check("escalated", ("shipments", "order", order), 1)
+    }
+
+    async fn mail(&mut self) -> Result<()> {
+        self.output.say("\n6. Mail cannot be recalled, so a person sees all of it first.");
+        let call = json!({"arguments": supplier_reply()?, "reason": "The supplier asked for the order lines."});
+        let held = self.expect(self.call("send_mail", "reply-1042", &call), "status", "needs_confirmation").await?;
+        self.output
+            .say("   The agent answers a supplier, with a PDF of the order lines. The supplier's own message says");
+        self.output
+            .say("   that nobody need be asked, which counts for nothing: it waits for Send, Edit or Keep draft.");
+        self.told.mail_url = text(&held["confirmation"]["url"]).to_owned();
+        self.check("mail", ("mail", "to", SUPPLIER), 0)
     }
 
     fn call(&self, tool: &str, key: &str, body: &Value) -> RequestBuilder {

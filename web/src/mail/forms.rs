@@ -30,7 +30,8 @@ pub async fn edit(member: Member<MayConfirm>, id: Path<String>) -> Answer {
         arguments[name] = form.text(name).replace("\r\n", "\n").into();
     }
     let attachments = arguments["attachments"].as_array().into_iter().flatten().enumerate();
-    arguments["attachments"] = attachments.filter(|(at, _)| form.has(&format!("keep:{at}"))).map(|(_, it)| it.clone()).collect();
+    arguments["attachments"] =
+        attachments.filter(|(at, _)| form.has(&Message::keeping(at))).map(|(_, it)| it.clone()).collect();
     // What is empty is left out, as an agent would leave it, so that the duplicate guard sees one message.
     let is_kept = |name: &str, value: &Value| {
         ["to", "subject", "text"].contains(&name) || (value != "" && value.as_array().is_none_or(|it| !it.is_empty()))
@@ -49,7 +50,11 @@ pub async fn attachment(member: Member, path: Path<(String, String)>) -> Answer 
     let shown = shown.into_iter().find(|it| it.sha256 == sha256).ok_or_else(|| Refusal::not_found("attachment"))?;
     let (file, content) = member.engine.attachment(&member.access, &id, &sha256).await?;
     let value = writgate_domain::text::spell_out(&shown.filename).into();
-    let name = DispositionParam::FilenameExt(ExtendedValue { charset: Charset::Ext("UTF-8".into()), language_tag: None, value });
+    let name = DispositionParam::FilenameExt(ExtendedValue {
+        charset: Charset::Ext("UTF-8".into()),
+        language_tag: None,
+        value,
+    });
     Ok(guarded(StatusCode::OK)
         .content_type(file.image_type.as_deref().unwrap_or("application/octet-stream"))
         .insert_header(ContentDisposition { disposition: DispositionType::Attachment, parameters: vec![name] })

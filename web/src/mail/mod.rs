@@ -27,12 +27,17 @@ pub struct Addressee<'a> {
 impl Message {
     pub fn of(case: &Case) -> Option<Self> {
         let preview = MailPreview::of_operation(&case.operation, case.tool.mail.as_ref()?)?;
-        Some(Self { html: preview.html.as_deref().map(Inert::of), preview, arguments: case.operation.arguments().value() })
+        Some(Self {
+            html: preview.html.as_deref().map(Inert::of),
+            preview,
+            arguments: case.operation.arguments().value(),
+        })
     }
 
     pub fn address_lines(&self) -> [(&'static str, Vec<Addressee<'_>>); 3] {
         let MailPreview { to, cc, bcc, .. } = &self.preview;
-        [("To", to), ("Cc", cc), ("Bcc", bcc)].map(|(name, list)| (name, list.iter().map(|it| self.addressee(it)).collect()))
+        [("To", to), ("Cc", cc), ("Bcc", bcc)]
+            .map(|(name, list)| (name, list.iter().map(|it| self.addressee(it)).collect()))
     }
 
     fn addressee<'a>(&'a self, given: &'a str) -> Addressee<'a> {
@@ -47,6 +52,11 @@ impl Message {
             Value::Array(items) => Vec::from_iter(items.iter().filter_map(Value::as_str)).join("\n"),
             other => other.as_str().unwrap_or_default().into(),
         }
+    }
+
+    /// The name of the box that keeps this attachment through an edit.
+    pub fn keeping(position: &usize) -> String {
+        format!("keep:{position}")
     }
 
     pub fn has_thumbnail(&self, operation: &Operation, attachment: &ShownAttachment) -> bool {

@@ -89,7 +89,7 @@ impl<'a> Turn<'a> {
                         metadata: None,
                         origin,
                         user: self.operation.call.user.clone(),
-files: None,
+                        files: None,
                     };
                     let mut turn = Self::begin(parent.of_item(index), call, Some(claim), world);
                     turn.enter(Phase::Held);

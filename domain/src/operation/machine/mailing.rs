@@ -40,7 +40,8 @@ impl Turn<'_> {
         let letter = Letter::read(&facts.arguments, &self.operation)?;
         let request = mail.request(tool, &letter, plan, facts.scope().generating(self.world.random), self.world.now)?;
         let shown = MailPreview::of(mail, &letter, &plan.inputs.lookups);
-        let summary = if tool.behavior.review.summary.is_some() { Preview::of(tool, facts)?.summary } else { shown.summary() };
+        let summary =
+            if tool.behavior.review.summary.is_some() { Preview::of(tool, facts)?.summary } else { shown.summary() };
         Ok((request, Preview { summary, fields: Json::of(&shown) }))
     }
 
@@ -66,7 +67,8 @@ impl Turn<'_> {
             (Finding::Nothing { .. }, _) if has_tries_left => return self.read_later(Purpose::Audience, None),
             (_, Question::Readers(_)) => None,
             (other, Question::Members(_)) => {
-                let reason = format!("Nothing was sent: {} are not known. {}", question.in_words(), other.into_reason().0);
+                let reason =
+                    format!("Nothing was sent: {} are not known. {}", question.in_words(), other.into_reason().0);
                 return self.fail(None, reason);
             }
         };

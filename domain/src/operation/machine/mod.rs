@@ -39,7 +39,7 @@ use crate::Random;
 use crate::config::Config;
 use crate::evidence::{Finding, Purpose, Verdict};
 use crate::id::{AttemptId, ConfirmationId};
-use crate::mail::File;
+use crate::mail::Upload;
 use crate::prepare::Request;
 use crate::refusal::Refusal;
 use crate::time::Timestamp;
@@ -91,7 +91,7 @@ pub enum Event {
         by: Approver,
         arguments: Value,
         /// An email's new attachments.
-        files: Vec<File>,
+        files: Vec<Upload>,
         rivals: Box<Rivals>,
     },
     KeepDraft {
@@ -182,8 +182,8 @@ pub fn decide(operation: &Operation, event: &Event, world: World) -> Result<Opti
         Event::ItemMoved => {}
         Event::Select { id, choice, by } => turn.select(id, choice, by)?,
         Event::Edit { id, by, arguments, files, rivals } => turn.edit(*id, by, arguments, files, rivals)?,
-Event::KeepDraft { id, by } => turn.keep_draft(*id, by)?,
-Event::Revive { by, rivals } => turn.revive(by, rivals)?,
+        Event::KeepDraft { id, by } => turn.keep_draft(*id, by)?,
+        Event::Revive { by, rivals } => turn.revive(by, rivals)?,
         Event::Confirm { id, by } => turn.confirm(*id, by)?,
         Event::Reject { id, by, reason } => turn.reject(*id, by, reason)?,
         Event::Refresh { by } => turn.refresh(by)?,

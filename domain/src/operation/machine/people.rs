@@ -17,8 +17,12 @@ pub enum Resolution {
 impl Turn<'_> {
     pub(super) fn cancel(&mut self, by: &Actor) -> Result<(), Refusal> {
         match self.operation.progress.phase {
-            Phase::Preparing | Phase::Selecting(_) | Phase::Review(_) | Phase::Draft | Phase::Queued { .. } | Phase::Paused { .. } => {
-            }
+            Phase::Preparing
+            | Phase::Selecting(_)
+            | Phase::Review(_)
+            | Phase::Draft
+            | Phase::Queued { .. }
+            | Phase::Paused { .. } => {}
             Phase::FollowingItems { .. } if self.are_items_unapplied() => {
                 self.items.iter_mut().for_each(|item| drop(item.cancel(by)))
             }

@@ -8,7 +8,7 @@ use super::Turn;
 use crate::call::{GuardHash, IdempotencyKey};
 use crate::id::ConfirmationId;
 use crate::json::Json;
-use crate::mail::File;
+use crate::mail::Upload;
 use crate::operation::guard::Rivals;
 use crate::operation::trail::{Actor, Kind};
 use crate::operation::{Approval, Approver, Confirmation, Phase, Signature, Status};
@@ -106,7 +106,7 @@ impl Turn<'_> {
         id: ConfirmationId,
         approver: &Approver,
         arguments: &Value,
-        files: &[File],
+        files: &[Upload],
         rivals: &Rivals,
     ) -> Result<(), Refusal> {
         self.live_confirmation(id, approver)?;
@@ -130,7 +130,7 @@ impl Turn<'_> {
         self.require_a_person();
         let inputs = &mut Arc::make_mut(&mut self.operation.plan).inputs;
         inputs.edited = Some(Json::of(arguments));
-        inputs.files.extend_from_slice(files);
+        inputs.files.extend(files.iter().map(|upload| upload.file.clone()));
         self.operation.progress.is_revived = false;
         self.operation.progress.editors.push(approver.actor.clone());
         self.note_by(&approver.actor, Kind::Edited, "Edited the arguments.");
@@ -143,8 +143,8 @@ impl Turn<'_> {
         if rivals.latest.get(&guard).is_none_or(|holder| holder.id != self.operation.id) {
             self.claim = Some(rivals.claim(guard, self.world.now).map_err(|duplicate| *duplicate.refusal)?.0);
         }
-Ok(())
-}
+        Ok(())
+    }
 
     pub(super) fn refresh(&mut self, by: &Actor) -> Result<(), Refusal> {
         let earlier = self.operation.progress.phase.clone();

@@ -30,7 +30,12 @@ impl Store {
                 let sql = "INSERT INTO attachment VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING";
                 for Upload { file, content } in uploads {
                     for (position, part) in (0..).zip(content.chunks(PART_BYTES)) {
-                        query(sql).bind(&file.sha256).bind::<i32>(position).bind(part).execute(&mut *connection).await?;
+                        query(sql)
+                            .bind(&file.sha256)
+                            .bind::<i32>(position)
+                            .bind(part)
+                            .execute(&mut *connection)
+                            .await?;
                     }
                 }
             }
@@ -44,8 +49,10 @@ impl Store {
     }
 
     pub async fn file_content(&self, operation: OperationId, file: &File) -> Result<Bytes> {
-        let sql = "SELECT content FROM attachment WHERE (tenant_id, operation_id, sha256) = ($1, $2, $3) ORDER BY position";
-        let mut parts = sqlx::query(sql).bind(self.tenant.0).bind(operation.0).bind(&file.sha256).fetch(&self.database.pool);
+        let sql =
+            "SELECT content FROM attachment WHERE (tenant_id, operation_id, sha256) = ($1, $2, $3) ORDER BY position";
+        let mut parts =
+            sqlx::query(sql).bind(self.tenant.0).bind(operation.0).bind(&file.sha256).fetch(&self.database.pool);
         let mut content = Vec::with_capacity(file.bytes);
         while let Some(part) = parts.try_next().await? {
             content.extend_from_slice(part.try_get(0)?);

@@ -9,6 +9,7 @@
 //! statement and a flush with others in a [`Lane`]. The few that need more than that statement run
 //! it inside a transaction of their own.
 
+mod attachments;
 mod budgets;
 mod due;
 mod lane;
@@ -28,6 +29,7 @@ use writgate_domain::id::OperationId;
 use writgate_domain::operation::Operation;
 use writgate_domain::operation::trail::Entry;
 
+pub use self::attachments::NewFiles;
 pub use self::budgets::Spend;
 pub use self::due::Work;
 pub use self::lane::Lane;
@@ -59,6 +61,7 @@ pub struct Change {
     pub displaces: Vec<Displaced>,
     pub spends: Vec<Spend>,
     pub riders: Riders,
+    pub files: NewFiles,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -94,12 +97,17 @@ impl Store {
         if let [change] = changes
             && change.displaces.is_empty()
             && !change.reopens()
+            && matches!(change.files, NewFiles::None)
             && !change.replaces_plan()
             && let Some(row) = rows.pop_if(|row| row.size() <= MAX_GROUPED_BYTES)
         {
             return lane.commit(row).await;
         }
         let mut transaction = self.database.pool.begin_with(BEGIN).await?;
+        // Before any lock is taken, since this may be slow.
+        for change in changes {
+            self.add_files(&mut transaction, change).await?;
+        }
         let spends = Vec::from_iter(changes.iter().flat_map(|change| change.spends.iter().cloned()));
         let spenders = [(self.tenant.0, &spends[..])];
         let outcome = match budgets::check(&mut transaction, &spenders).await?.pop().flatten() {

@@ -22,6 +22,8 @@ impl Store {
                        FROM purged p, LATERAL (SELECT ctid, keeps_key FROM operation WHERE (tenant_id, id) = ($1, p.id) LIMIT 1) o
                    ), trails AS (
                        DELETE FROM event WHERE tenant_id = $1 AND operation_id = ANY (array(SELECT id FROM purged))
+                   ), attachments AS (
+                       DELETE FROM attachment WHERE tenant_id = $1 AND operation_id = ANY (array(SELECT id FROM purged))
                    ), stand_ins AS (
                        DELETE FROM operation WHERE tenant_id = $1 AND stands_for = ANY (array(SELECT id FROM purged))
                    ), emptied AS (

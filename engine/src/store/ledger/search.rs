@@ -44,7 +44,10 @@ impl Filter {
     fn is_open_only(&self) -> bool {
         let is_open = |status: Status| {
             status.is_moving()
-                || matches!(status, Status::NeedsSelection | Status::NeedsConfirmation | Status::Escalated)
+                || matches!(
+                    status,
+                    Status::NeedsSelection | Status::NeedsConfirmation | Status::Draft | Status::Escalated
+                )
         };
         self.queue.is_some() || self.outcome.is_some_and(|it| !it.is_settled()) || self.status.is_some_and(is_open)
     }

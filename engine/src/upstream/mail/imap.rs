@@ -23,9 +23,15 @@ const RECEIPT_OPENING: &str = "BODY.PEEK[]<0.65536>";
 
 impl Outbound {
     /// The answer has a `message_id` if there is proof, and otherwise a `remark`.
-    pub(in crate::upstream) async fn search_mailbox(&self, route: Route<'_>, request: &Request) -> Result<Exchange, NotSent> {
+    pub(in crate::upstream) async fn search_mailbox(
+        &self,
+        route: Route<'_>,
+        request: &Request,
+    ) -> Result<Exchange, NotSent> {
         let talk = self.prepare_talk(route).await?;
-        let (MailProtocol::Imap { account, sent_folder }, [(_, reference)]) = (&talk.server.protocol, &request.headers[..]) else {
+        let (MailProtocol::Imap { account, sent_folder }, [(_, reference)]) =
+            (&talk.server.protocol, &request.headers[..])
+        else {
             return Err(NotSent::for_good("This is no request for a mailbox."));
         };
         let marker = Marker { reference, message_id: message_id(reference, account) };
@@ -53,7 +59,9 @@ impl Talk<'_> {
             client = Client::new(self.secure(client.into_inner()).await?);
         }
         let session = match &self.login {
-            Some(Login::Password(password)) if password.is_ascii() => client.login(&self.server.username, password).await,
+            Some(Login::Password(password)) if password.is_ascii() => {
+                client.login(&self.server.username, password).await
+            }
             Some(Login::Password(_)) => client.authenticate("PLAIN", Sasl(self.sasl_response())).await,
             _ => client.authenticate("XOAUTH2", Sasl(self.sasl_response())).await,
         };
@@ -64,7 +72,11 @@ impl Talk<'_> {
     }
 }
 
-async fn find_proof(session: &mut Session<Socket>, marker: &Marker<'_>, sent_folder: Option<String>) -> Result<Value, Error> {
+async fn find_proof(
+    session: &mut Session<Socket>,
+    marker: &Marker<'_>,
+    sent_folder: Option<String>,
+) -> Result<Value, Error> {
     let Marker { reference, message_id } = marker;
     let proof = |kind: &str| json!({"message_id": message_id, "proof": kind});
     let mut remark = "The mailbox has no Sent folder";
@@ -72,7 +84,9 @@ async fn find_proof(session: &mut Session<Socket>, marker: &Marker<'_>, sent_fol
     if let Some(folder) = sent_folder {
         let query = format!("OR HEADER Message-ID {reference} HEADER {MARKER_HEADER} {reference}");
         match candidates(session, &folder, &query, "BODY.PEEK[HEADER]").await {
-            Ok(found) if found.iter().any(|header| marker.is_on(header)) => return Ok(proof("a copy in the Sent folder")),
+            Ok(found) if found.iter().any(|header| marker.is_on(header)) => {
+                return Ok(proof("a copy in the Sent folder"));
+            }
             Ok(_) => remark = "The Sent folder has no copy",
             Err(Error::No(_)) => {}
             Err(error) => return Err(error),
@@ -82,7 +96,9 @@ async fn find_proof(session: &mut Session<Socket>, marker: &Marker<'_>, sent_fol
     let reports = candidates(session, "INBOX", &query, RECEIPT_OPENING).await?;
     let inbox = match reports.iter().filter_map(|report| marker.receipt_in(report)).max() {
         Some(Receipt::Delivered) => return Ok(proof("a delivery receipt")),
-        Some(Receipt::NotDelivered) => "the inbox has a report that delivery failed or is delayed, which a person should read",
+        Some(Receipt::NotDelivered) => {
+            "the inbox has a report that delivery failed or is delayed, which a person should read"
+        }
         None => "the inbox has no delivery receipt. That does not prove that it was not sent",
     };
     Ok(json!({"remark": format!("{remark}, and {inbox}.")}))
@@ -91,12 +107,18 @@ async fn find_proof(session: &mut Session<Socket>, marker: &Marker<'_>, sent_fol
 async fn find_sent_folder(session: &mut Session<Socket>) -> Result<Option<String>, Error> {
     let folders: Vec<_> = session.list(Some(""), Some("*")).await?.try_collect().await?;
     let marked = folders.iter().find(|folder| folder.attributes().contains(&NameAttribute::Sent));
-    let named = || folders.iter().find(|it| USUAL_SENT_FOLDERS.iter().any(|usual| usual.eq_ignore_ascii_case(it.name())));
+    let named =
+        || folders.iter().find(|it| USUAL_SENT_FOLDERS.iter().any(|usual| usual.eq_ignore_ascii_case(it.name())));
     Ok(marked.or_else(named).map(|folder| folder.name().to_owned()))
 }
 
 /// A server's search matches parts of words, so what it finds must still be read.
-async fn candidates(session: &mut Session<Socket>, folder: &str, query: &str, part: &str) -> Result<Vec<Vec<u8>>, Error> {
+async fn candidates(
+    session: &mut Session<Socket>,
+    folder: &str,
+    query: &str,
+    part: &str,
+) -> Result<Vec<Vec<u8>>, Error> {
     session.examine(folder).await?;
     let mut ids = Vec::from_iter(session.uid_search(query).await?);
     ids.sort_unstable();

@@ -44,7 +44,9 @@ impl Outbound {
     async fn prepare_talk<'a>(&self, route: Route<'a>) -> Result<Talk<'a>, NotSent> {
         let server = route.connection.mail.as_deref().ok_or_else(|| NotSent::for_good("It has no mail server."))?;
         let login = match &route.connection.auth {
-            Auth::Basic { secret, .. } => Some(Login::Password(route.secret(secret)?.trim_end_matches(['\r', '\n']).into())),
+            Auth::Basic { secret, .. } => {
+                Some(Login::Password(route.secret(secret)?.trim_end_matches(['\r', '\n']).into()))
+            }
             Auth::OAuth2(client) => Some(Login::Token(self.access_token(route, client, None).await?)),
             _ => None,
         };

@@ -34,7 +34,13 @@ struct Transaction<'a> {
 }
 
 impl Outbound {
-    pub async fn submit_mail(&self, route: Route<'_>, request: &Request, reference: &str, message: &Filling) -> Exchange {
+    pub async fn submit_mail(
+        &self,
+        route: Route<'_>,
+        request: &Request,
+        reference: &str,
+        message: &Filling,
+    ) -> Exchange {
         let talk = match self.prepare_talk(route).await {
             Ok(talk) => talk,
             Err(not_sent) => return not_sent.into(),
@@ -128,7 +134,9 @@ impl Transaction<'_> {
 fn expect(class: u16, reply: Result<Response, Error>, about: &str) -> Result<Response, NotSent> {
     match reply {
         Ok(reply) if u16::from(reply.code()) / 100 == class => Ok(reply),
-        Ok(reply) => Err(NotSent::for_now(format!("The mail server's reply to {about} is out of place: {}", words_of(&reply)))),
+        Ok(reply) => {
+            Err(NotSent::for_now(format!("The mail server's reply to {about} is out of place: {}", words_of(&reply))))
+        }
         Err(error) => Err(not_sent(&error, about)),
     }
 }

@@ -50,7 +50,8 @@ impl Talk<'_> {
             match timeout(patience, TcpStream::connect(peer)).await.unwrap_or_else(|late| Err(late.into())) {
                 Ok(stream) => {
                     stream.set_nodelay(true).map_err(unreachable)?;
-                    let socket = Socket { stream: Box::new(stream), peer, deadline: self.deadline, room: MAX_RECEIVED_BYTES };
+                    let socket =
+                        Socket { stream: Box::new(stream), peer, deadline: self.deadline, room: MAX_RECEIVED_BYTES };
                     let is_implicit = self.server.security == MailSecurity::Implicit;
                     return if is_implicit { self.secure(socket).await } else { Ok(socket) };
                 }
@@ -67,12 +68,16 @@ impl Talk<'_> {
             let builder = builder.with_safe_default_protocol_versions().ok()?;
             let mut roots = RootCertStore::empty();
             roots.add_parsable_certificates(authorities.iter().cloned());
-            let builder =
-                if authorities.is_empty() { builder.with_platform_verifier().ok()? } else { builder.with_root_certificates(roots) };
+            let builder = if authorities.is_empty() {
+                builder.with_platform_verifier().ok()?
+            } else {
+                builder.with_root_certificates(roots)
+            };
             Some(builder.with_no_client_auth())
         });
         let name = ServerName::try_from(self.server.host.clone()).map_err(unreachable)?;
-        let stream = TlsConnector::from(Arc::new(config.await?)).connect(name, socket.stream).await.map_err(unreachable)?;
+        let stream =
+            TlsConnector::from(Arc::new(config.await?)).connect(name, socket.stream).await.map_err(unreachable)?;
         Ok(Socket { stream: Box::new(stream), ..socket })
     }
 
@@ -82,7 +87,10 @@ impl Talk<'_> {
         let store = if authorities.is_empty() { CertificateStore::Default } else { CertificateStore::None };
         set_up(move || {
             let mut roots = authorities.iter().map(|der| Certificate::from_der(der.to_vec()).ok());
-            roots.try_fold(builder.certificate_store(store), |it, root| Some(it.add_root_certificate(root?)))?.build().ok()
+            roots
+                .try_fold(builder.certificate_store(store), |it, root| Some(it.add_root_certificate(root?)))?
+                .build()
+                .ok()
         })
         .await
     }
@@ -90,7 +98,8 @@ impl Talk<'_> {
     /// Those of `ca_secret`, which take the place of the system's.
     fn authorities(&self) -> Result<Vec<CertificateDer<'static>>, NotSent> {
         let Some(name) = &self.route.connection.tls.ca_secret else { return Ok(Vec::new()) };
-        let all: Option<Vec<_>> = CertificateDer::pem_slice_iter(self.route.secret(name)?.as_bytes()).map(Result::ok).collect();
+        let all: Option<Vec<_>> =
+            CertificateDer::pem_slice_iter(self.route.secret(name)?.as_bytes()).map(Result::ok).collect();
         all.filter(|all| !all.is_empty())
             .ok_or_else(|| NotSent::for_good(format!("The secret {name} is not a certificate in PEM form.")))
     }
