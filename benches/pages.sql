@@ -38,5 +38,5 @@ INSERT INTO outbox (tenant_id, id, mark, destination, topic, letter, state, atte
 INSERT INTO tally
     SELECT tenant_id, metric, hour - back, label || suffix, count
     FROM tally, generate_series(1, 720) back,
-        LATERAL (SELECT CASE copy WHEN 0 THEN '' ELSE '-' || copy END FROM generate_series(0, CASE label WHEN 'shop' THEN 9 ELSE 0 END) copy) c (suffix)
+        LATERAL (SELECT CASE copy WHEN 0 THEN '' ELSE '-' || copy END FROM generate_series(0, CASE label WHEN 'upstream shop' THEN 9 ELSE 0 END) copy) c (suffix)
     ON CONFLICT DO NOTHING;

@@ -44,7 +44,11 @@ impl WhatIf {
         }
         let asked = Vec::from_iter(ruling.demands.iter().map(|demand| {
             let group = demand.quorum.group.as_ref().map(|group| format!(" from {group}")).unwrap_or_default();
-            format!("\"{}\" asks for {} approval(s){group}.", demand.policy, demand.quorum.approvals)
+            let approvals = match demand.quorum.approvals {
+                1 => "an approval".into(),
+                count => format!("{count} approvals"),
+            };
+            format!("\"{}\" asks for {approvals}{group}.", demand.policy)
         }));
         if asked.is_empty() { Judgement::Allow } else { Judgement::Review(asked.join(" ")) }
     }

@@ -68,7 +68,8 @@ CREATE TABLE audit (
     PRIMARY KEY (tenant_id, id)
 );
 
-CREATE INDEX audit_actor ON audit (tenant_id, left(actor, 300), uuid_send(id));
+-- A key is searched by its name, without the id that follows it.
+CREATE INDEX audit_actor ON audit (tenant_id, left(split_part(actor, ' (key_', 1), 300), uuid_send(id));
 CREATE INDEX audit_action ON audit (tenant_id, action, uuid_send(id));
 
 -- Notifications and mail, written in the commit that they tell of, and kept afterwards as the log.

@@ -125,9 +125,12 @@ async fn the_audit_trail_has_each_decision_and_change_once_and_exports_inertly()
     org.admin_get("audit?actor=owner@northwind.test&action=operation.resolved")
         .await
         .is(200, json!({"items": [{"id": entries[8]["id"]}]}));
+    org.admin_get("audit?actor=key first admin key&limit=1")
+        .await
+        .is(200, json!({"items": [{"id": entries[10]["id"]}]}));
     let csv = org.admin_get("audit/export?format=csv").await.text;
     assert!(
-        csv.contains("\"'@evil: agent key") && csv.contains("b;'=1+1") && csv.contains("\"key first admin key\""),
+        csv.contains("\"'@evil: agent key") && csv.contains("b;'=1+1") && csv.contains("\"key first admin key (key_"),
         "{csv}"
     );
 }

@@ -87,14 +87,24 @@ impl OperationPage {
         Fact::all_of(&data)
     }
 
-    /// What has been tried since the first send, latest first.
-    fn looks(&self) -> Vec<&Entry> {
+    /// Why it is in doubt, and why a person was asked, unless one says both.
+    fn reasons(&self) -> Vec<&String> {
+        let progress = &self.operation.progress;
+        let asked = progress.escalation.as_ref().map(|escalation| &escalation.reason);
+        let doubt = progress
+            .doubt
+            .as_ref()
+            .map(|doubt| &doubt.reason)
+            .filter(|doubt| asked.is_none_or(|it| !it.contains(*doubt)));
+        doubt.into_iter().chain(asked).collect()
+    }
+
+    /// What has been seen since the first send, latest first, each with how many times running.
+    fn looks(&self) -> Vec<(&Entry, usize)> {
         let since_sending = self.trail.iter().skip_while(|entry| entry.kind != Kind::Sent);
-        let mut looks =
-            Vec::from_iter(since_sending.filter(|entry| matches!(entry.kind, Kind::Read | Kind::LateEvidence)));
-        looks.reverse();
-        looks.truncate(LOOKS_SHOWN);
-        looks
+        let looks = Vec::from_iter(since_sending.filter(|entry| matches!(entry.kind, Kind::Read | Kind::LateEvidence)));
+        let runs = looks.chunk_by(|a, b| a.detail == b.detail).rev().take(LOOKS_SHOWN);
+        runs.map(|run| (run[run.len() - 1], run.len())).collect()
     }
 
     fn is_own(&self) -> bool {

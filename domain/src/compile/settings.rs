@@ -227,7 +227,7 @@ fn auth(field: Field, server: Option<&Server>) -> Option<Auth> {
 /// Never quotes the text: it is often the secret itself, pasted in place of its name.
 pub(super) fn secret(field: Field, server: Option<&Server>) -> Option<String> {
     let name = field.text()?;
-    let hint = "Store it with PUT /v1/admin/secrets/NAME, and write that NAME here.";
+    let hint = "Store it on the Secrets page or with `writgate secret set NAME`, and write that NAME here.";
     if !crate::config::is_name(name) {
         return field.reject(Code::ConfigAuthInvalid, format!("`{}` must be the name of a secret", field.name), hint);
     }

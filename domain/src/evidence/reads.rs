@@ -158,10 +158,11 @@ impl Judge<'_> {
                 if is_complete && self.is_sound() && judged.iter().all(|(_, holds)| holds.is_ok()) {
                     return Finding::Absent;
                 }
-                self.nothing(format!(
-                    "None of the {} records found is this one, which does not prove that it was not saved.",
-                    items.len()
-                ))
+                let found = match items.len() {
+                    0 => "Nothing was found".into(),
+                    count => format!("None of the {count} records found is this one"),
+                };
+                self.nothing(format!("{found}, which does not prove that it was not saved."))
             }
             ref several => {
                 let ids = Vec::from_iter(several.iter().take(10).filter_map(|(item, _)| answer.id_at(id_path, item)));

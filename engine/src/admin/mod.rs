@@ -45,7 +45,9 @@ pub(crate) enum Affects {
 
 impl Principal {
     pub(crate) fn did(&self, action: &str, target: impl ToString, detail: &str) -> AuditRow {
-        AuditRow::new(self.tenant.id, self.actor(), action, target, detail)
+        // Two keys can have one name.
+        let id = self.key().map(|key| format!(" ({})", key.id)).unwrap_or_default();
+        AuditRow::new(self.tenant.id, format_args!("{}{id}", self.actor()), action, target, detail)
     }
 }
 

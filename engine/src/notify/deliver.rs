@@ -111,7 +111,7 @@ impl Engine {
         }
         in_time(tenant.store.post(&mails)).await?;
         self.shared.hints.deliveries.ring_in(Duration::ZERO);
-        Ok(Tried::Delivered(format!("Passed on to {} member(s).", mails.len())))
+        Ok(Tried::Delivered(format!("Passed on to each member, {} in all.", mails.len())))
     }
 
     /// With no notice, it is a link to set a password.

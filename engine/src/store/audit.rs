@@ -14,6 +14,8 @@ use super::{AuditRow, IdRange, Store, storable};
 use crate::Result;
 use crate::clock::{now, random};
 
+const IS_ACTOR: &str = "left(split_part(actor, ' (key_', 1), 300) = left(split_part($1, ' (key_', 1), 300)";
+
 impl AuditRow {
     pub fn new(tenant: TenantId, actor: impl ToString, action: &str, target: impl ToString, detail: &str) -> Self {
         // The count keeps in order the rows that one process makes in one millisecond.
@@ -62,9 +64,7 @@ impl Store {
     ) -> Result<Vec<AuditRow>> {
         let rows = audit::Entity::find()
             .filter(Column::TenantId.eq(self.tenant.0))
-            .apply_if(actor, |rows, it| {
-                rows.filter(Expr::cust_with_values("left(actor, 300) = left($1, 300)", [storable(it)]))
-            })
+            .apply_if(actor, |rows, it| rows.filter(Expr::cust_with_values(IS_ACTOR, [storable(it)])))
             .apply_if(action, |rows, it| rows.filter(Column::Action.eq(storable(it))));
         Ok(newest_first(rows, range, actor.or(action).is_some()).limit(limit as u64).all(&self.database.orm).await?)
     }

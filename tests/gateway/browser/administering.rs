@@ -53,6 +53,7 @@ async fn from_an_empty_service_to_a_first_guarded_call() {
     browser.replace("arguments", "\"\"", "\"ALFKI\"").await;
     browser.click("#dry-run").await;
     browser.sees("#tried", "It would wait for a person.", "tool").await;
+    browser.waits_for("#console select", "ordering agent").await;
     browser.click("#for-real summary").await;
     browser.click("#for-real button").await;
     browser.waits_for("h1", "Order 1 for ALFKI").await;

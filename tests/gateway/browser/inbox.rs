@@ -113,7 +113,7 @@ async fn a_viewer_searches_and_reads_the_overview_and_is_offered_no_decision() {
         .await
         .is(200, json!({"record_id": "4"}));
     let held = org.call("larger", json!({"customer": "BONAP", "quantity": 600})).await;
-    let counted = json!({"doubt_settled_automatically": 1, "upstreams": [{"name": "shop", "answered": 4, "in_doubt": 1, "unreached": 0}]});
+    let counted = json!({"doubt_settled_automatically": 1, "upstreams": [{"name": "upstream shop", "answered": 4, "in_doubt": 1, "unreached": 0}]});
     eventually("the counts", async || org.send("GET", "/v1/overview", &org.admin, json!({})).await.has(&counted)).await;
     browser.go("/overview").await;
     browser.sees("#outcomes .legend", "Saved 4", "overview").await;

@@ -1,12 +1,12 @@
 # Change the address, the inputs and the body to those of your own API.
 upstreams:
-  shop:
+  my_api:
     base_url: https://api.example.com
     # auth: {type: bearer, secret: SHOP_TOKEN}   # the name of a stored secret
 
 tools:
   - id: create_order
-    upstream: shop
+    upstream: my_api
     tool:
       description: Places one order.
       input_schema:
