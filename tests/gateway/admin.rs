@@ -61,8 +61,10 @@ async fn what_is_in_use_cannot_be_removed() {
     let read = json!({"id": "read", "upstream": "shop", "tool": {"description": "Reads.", "input_schema": {"type": "object"}}, "request": {"method": "GET", "url": "/orders"}});
     let tool = shop.tool(&[json!({"behavior": {"verify": {"tool": "read", "expect": "true"}}})]);
     org.put("tools", json!({"upstreams": {"shop": upstream}, "tools": [read, tool]})).await.is(200, json!({}));
-    let secrets =
-        org.admin_get("secrets").await.is(200, json!({"items": [{"name": "TOKEN", "used_by": ["order", "read"]}]}));
+    let secrets = org
+        .admin_get("secrets")
+        .await
+        .is(200, json!({"items": [{"name": "TOKEN", "used_by": ["the upstream shop", "order", "read"]}]}));
     assert!(!secrets.text.contains("sample"));
     for (what, status) in [
         ("secrets/TOKEN", 409),
@@ -70,6 +72,7 @@ async fn what_is_in_use_cannot_be_removed() {
         ("tools/read", 409),
         ("tools/order", 200),
         ("tools/read", 200),
+        ("secrets/TOKEN", 409),
         ("upstreams/shop", 200),
         ("secrets/TOKEN", 200),
     ] {

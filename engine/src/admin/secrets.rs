@@ -1,6 +1,9 @@
 //! Secrets, which can be stored, listed and removed, and never read.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
+use serde_json::Value;
 use writgate_domain::config::is_name;
 use writgate_domain::envelope::AsText;
 use writgate_domain::refusal::Refusal;
@@ -51,9 +54,10 @@ impl Engine {
     }
 
     pub async fn secrets(&self, admin: &Admin, paging: &Paging) -> Result<Listing<SecretInfo>> {
+        let upstreams = in_time(admin.tenant.store.upstreams()).await?;
         let page = paging.pick(in_time(admin.tenant.store.secrets()).await?, |row| row.name.clone())?;
         Ok(page.map(|row| SecretInfo {
-            used_by: users(&admin.snapshot, &row.name),
+            used_by: users(&admin.snapshot, &upstreams, &row.name),
             changed_at: shown(row.changed_at),
             name: row.name,
         }))
@@ -61,7 +65,8 @@ impl Engine {
 
     pub async fn remove_secret(&self, admin: &Admin, name: &str) -> Result<()> {
         let change = admin.tenant.begin_change().await?;
-        let users = users(&*in_time(admin.tenant.current_snapshot()).await?, name);
+        let upstreams = in_time(admin.tenant.store.upstreams()).await?;
+        let users = users(&*in_time(admin.tenant.current_snapshot()).await?, &upstreams, name);
         if !users.is_empty() {
             let detail = format!("The secret is used by {}.", shorten(&users.join(", "), 300));
             return Err(Refusal::conflict(detail, "Change or remove those first.").into());
@@ -73,13 +78,26 @@ impl Engine {
     }
 }
 
-fn users(snapshot: &Snapshot, name: &str) -> Vec<String> {
+fn users(snapshot: &Snapshot, upstreams: &BTreeMap<String, Value>, name: &str) -> Vec<String> {
     let preferences = &snapshot.preferences;
     let tools = snapshot.config.tools.values().filter(|tool| tool.secrets.contains(name)).map(|tool| tool.id.clone());
     let is_notifying = preferences.notifications.iter().any(|it| it.to.secret().is_some_and(|secret| secret == name));
     let is_signing_in = preferences.sso.as_ref().is_some_and(|sso| sso.secret == name);
-    tools
+    let upstreams = upstreams
+        .iter()
+        .filter(|(_, it)| names_secret(it, name))
+        .map(|(upstream, _)| format!("the upstream {upstream}"));
+    upstreams
+        .chain(tools)
         .chain(is_notifying.then(|| "notifications".into()))
         .chain(is_signing_in.then(|| "single sign-on".into()))
         .collect()
+}
+
+fn names_secret(settings: &Value, name: &str) -> bool {
+    settings
+        .as_object()
+        .into_iter()
+        .flatten()
+        .any(|(key, value)| (key.ends_with("secret") && value == name) || names_secret(value, name))
 }

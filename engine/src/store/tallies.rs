@@ -22,6 +22,7 @@ impl Store {
 
         let sql = "INSERT INTO tally AS t SELECT $1, metric, $2, label, count
             FROM unnest($3::text[], $4::text[], $5::bigint[]) AS new (metric, label, count)
+            WHERE EXISTS (SELECT FROM organisation WHERE id = $1 AND state <> 'deleted')
             ON CONFLICT (tenant_id, metric, hour, label) DO UPDATE SET count = t.count + excluded.count";
         let rows =
             Vec::from_iter(counts.sums.iter().flat_map(|(metric, labels)| labels.iter().map(move |it| (metric, it))));
