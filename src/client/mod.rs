@@ -91,7 +91,7 @@ impl Client {
                 }
                 // These come before the ledger is read, so they say nothing of an earlier try.
                 Err(Miss::Refused { status, refusal, .. })
-                    if matches!(status, 401 | 404) || refusal.code == UNREACHABLE =>
+                    if matches!(status, 401 | 404) || refusal.code == UNREACHABLE || refusal.code == "FORBIDDEN" =>
                 {
                     return Err(giving_up(doubt, *refusal));
                 }
