@@ -17,7 +17,8 @@ use crate::value::{Scope, Variable};
 /// Each is a read before review and another before sending.
 const MAX_GROUPS: usize = 50;
 const MAX_CHECKED_LINKS: usize = 25;
-const MAX_LISTED: usize = 5000;
+/// Over all look-ups, since the operation keeps them and the page shows them.
+const MAX_LISTED: usize = 10_000;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -105,6 +106,9 @@ impl Mail {
 
     /// What must still be read before the letter can be shown.
     pub fn next_question(&self, letter: &Letter, lookups: &[Lookup]) -> Result<Option<Question>, PrepareError> {
+        if lookups.iter().flat_map(|lookup| &lookup.answer).map(Vec::len).sum::<usize>() > MAX_LISTED {
+            return Err(PrepareError(format!("its groups and links list more than {MAX_LISTED} people")));
+        }
         let reach = self.reach(&letter.envelope(), lookups);
         if reach.groups.len() > MAX_GROUPS {
             return Err(PrepareError(format!("the message goes to more than {MAX_GROUPS} groups")));

@@ -16,6 +16,7 @@ pub(super) const MAX_ATTACHMENTS: usize = 50;
 /// All of it is kept in the operation and shown on one page.
 const MAX_TEXT_BYTES: usize = 2 << 20;
 const MAX_HTML_BYTES: usize = 512 << 10;
+const MAX_LINKS: usize = 2000;
 
 pub fn input_schema() -> Value {
     let text = |about: &str| json!({"type": "string", "description": about});
@@ -109,6 +110,13 @@ impl<'a> Letter<'a> {
         links.extend(html::links(html).ok_or_else(|| violation("/html", "has a tag or comment of too many parts"))?);
         let mut seen = std::collections::HashSet::new();
         links.retain(|link| seen.insert(link.clone()));
+        if links.len() > MAX_LINKS {
+            return Err(Refusal::new(
+                Code::TooLarge,
+                "The message has more than 2,000 links.",
+                "Send them as an attachment.",
+            ));
+        }
         Ok(Self {
             recipients: [addresses(arguments, "to")?, addresses(arguments, "cc")?, addresses(arguments, "bcc")?],
             html: (!html.is_empty()).then(|| html::with_history(unix_lines(html), &quoted)),

@@ -4,11 +4,11 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use lettre::Message;
-use lettre::message::header::{ContentTransferEncoding, HeaderName, HeaderValue};
-use lettre::message::{Attachment, Body, MultiPart, SinglePart};
+use lettre::message::header::{Cc, ContentTransferEncoding, HeaderName, HeaderValue, To};
+use lettre::message::{Attachment, Body, Mailboxes, MultiPart, SinglePart};
 
 use super::address::domain_of;
-use super::{Letter, holes};
+use super::{Letter, Recipient, holes};
 use crate::prepare::PrepareError;
 use crate::time::Timestamp;
 use crate::tool::Mail;
@@ -32,13 +32,16 @@ pub(super) fn own_headers(letter: &Letter, reference: &str) -> Vec<(&'static str
 /// `reference` is random and new, so no text can hold a boundary or a hole that is made from it.
 pub(super) fn build(mail: &Mail, letter: &Letter, reference: &str, now: Timestamp) -> Result<Vec<u8>, PrepareError> {
     let [to, cc, _] = &letter.recipients;
+    let mailboxes = |list: &[Recipient]| Mailboxes::from_iter(list.iter().map(|it| it.mailbox.clone()));
     let mut head = Message::builder()
         .date(UNIX_EPOCH + Duration::from_millis(now.millis().unsigned_abs()))
         .message_id(Some(message_id(reference, &mail.account.bare)))
         .from(mail.account.mailbox.clone())
+        .header(To::from(mailboxes(to)))
         .raw_header(subject(letter.subject));
-    head = to.iter().fold(head, |head, recipient| head.to(recipient.mailbox.clone()));
-    head = cc.iter().fold(head, |head, recipient| head.cc(recipient.mailbox.clone()));
+    if !cc.is_empty() {
+        head = head.header(Cc::from(mailboxes(cc)));
+    }
     for (name, value) in own_headers(letter, reference) {
         head = head.raw_header(HeaderValue::new(HeaderName::new_from_ascii_str(name), value));
     }

@@ -17,7 +17,7 @@ async fn the_demos_supplier_reply_is_edited_kept_as_a_draft_and_sent() {
         command.arg("demo").env("WRITGATE_LISTEN", "127.0.0.1:0").env("WRITGATE_LOG", "off");
     })
     .unwrap();
-    let printed = || serde_json::from_slice::<Value>(&std::fs::read(&log).unwrap()).ok();
+    let printed = || std::fs::read_to_string(&log).unwrap().lines().find_map(|line| line.parse::<Value>().ok());
     process.wait_until("the demo", || printed().is_some()).unwrap();
     let demo = printed().unwrap()["data"].take();
     let told = |name: &str| demo[name].as_str().unwrap();

@@ -38,7 +38,12 @@ impl Dovecot {
             chown(root.join(path), Some(account("dovecot").uid.as_raw()), None).unwrap();
         }
         let outgoing = root.join("mail/Outgoing");
-        let relay = Smtp::filing(move |message| files_sent.then(|| file(&outgoing, message)).unwrap_or(())).await;
+        let relay = Smtp::filing(move |message| {
+            if files_sent {
+                file(&outgoing, message)
+            }
+        })
+        .await;
         fs::write(root.join("tls.pem"), authority.client_pem()).unwrap();
         fs::write(root.join("dovecot.conf"), configuration(&root, ports, relay.port)).unwrap();
         let program = which::which("dovecot").unwrap_or("/usr/sbin/dovecot".into());

@@ -13,7 +13,7 @@ async fn the_preview_is_what_arrives() {
         [("lines \"é\".csv", b"sku,quantity\nchai,12\n"), ("scan.bin", &binary), ("empty", b"")];
     let subject = "Ré: =?utf-8?q?another?= subject, which is long enough to need several encoded words";
     let changes = json!({
-        "action": "reply", "to": ["\"Supplier, Ltd\" <supplier@northwind.test>"], "cc": ["SUPPLIER@Northwind.test"], "bcc": ["audit@elsewhere.test"],
+        "action": "reply", "to": ["\"Süpplier, Ltd\" <supplier@northwind.test>", "Second <supplier@northwind.test>"], "cc": ["SUPPLIER@Northwind.test"], "bcc": ["audit@elsewhere.test"],
         "subject": subject, "text": format!("Grüße\r.\r\n.hidden\n{}", "long ".repeat(400)), "quoted": "Approve <this>.\nNow.",
         "html": "<body><a href='https://elsewhere.test/?a=1&amp;b'>Ours</a></body>", "in_reply_to": "<first@x.test> second@x.test",
         "attachments": files.map(|(name, content)| attachment(name, content)),
@@ -34,6 +34,7 @@ async fn the_preview_is_what_arrives() {
             && text.split("\r\n").all(|it| it.len() < 999 && !it.contains(['\r', '\n']))
     );
     assert_eq!((message.subject(), message.in_reply_to().as_text()), (Some(subject), Some("second@x.test")));
+    assert_eq!(Vec::from_iter(message.to().unwrap().iter().filter_map(|it| it.name())), ["Süpplier, Ltd", "Second"]);
     assert_eq!(message.references().as_text_list().unwrap(), ["first@x.test", "second@x.test"]);
     assert_eq!(done["record_id"], format!("<{}>", message.message_id().unwrap()));
     for (part, shown) in [(message.body_text(0), "body"), (message.body_html(0), "html")] {
