@@ -40,6 +40,14 @@ impl OperationPage {
         matches!(self.operation.queue(), Some(Queue::Doubt | Queue::Escalation)) && !self.operation.is_parent()
     }
 
+    /// Send is not offered meanwhile, since it would send the message as it was.
+    fn edits_mail(&self) -> bool {
+        self.mail.is_some()
+            && self.may_decide
+            && self.case.confirmation.is_some()
+            && !self.frame.typed("editing").is_empty()
+    }
+
     fn is_moving(&self) -> bool {
         self.operation.status().is_moving() && self.operation.queue() != Some(Queue::Held)
     }

@@ -73,9 +73,9 @@ fn describe(content: &[u8]) -> (String, Option<&'static str>) {
         [] => "An empty file.".into(),
         [b'%', b'P', b'D', b'F', b'-', ..] => match pdf::read(content) {
             Some((pages, text)) if text.trim().is_empty() => {
-                format!("A PDF of {pages} page(s). No text could be read.")
+                format!("A {pages}-page PDF. No text could be read.")
             }
-            Some((pages, text)) => format!("A PDF of {pages} page(s), which begins:\n{}", first_lines(&text)),
+            Some((pages, text)) => format!("A {pages}-page PDF, which begins:\n{}", first_lines(&text)),
             None => "A PDF that is too large, locked or damaged to be read here.".into(),
         },
         [b'P', b'K', 3, 4, ..] => "A ZIP archive or an office document, which is not opened here.".into(),

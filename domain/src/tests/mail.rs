@@ -69,8 +69,8 @@ fn a_pdf_that_unpacks_into_too_much_is_not_read() {
         pdf.save_to(&mut bytes).unwrap();
         file_of(&bytes).summary
     };
-    assert_eq!(with_padding(1000), "A PDF of 1 page(s), which begins:\nChai");
-    assert_eq!(with_padding(2 << 20), "A PDF of 1 page(s). No text could be read.");
+    assert_eq!(with_padding(1000), "A 1-page PDF, which begins:\nChai");
+    assert_eq!(with_padding(2 << 20), "A 1-page PDF. No text could be read.");
     assert!(file_of(b"%PDF-1.4 and no more").summary.contains("damaged"));
 }
 

@@ -40,6 +40,22 @@ async fn a_draft_holds_no_guard_or_budget_and_must_take_both_again() {
 }
 
 #[tokio::test]
+async fn retention_takes_a_sent_mails_files_and_leaves_a_drafts() {
+    let stack = Stack::bare().with("WRITGATE_RETENTION", "0s").with_replica(&["serve", "--no-worker"]);
+    let (org, smtp) = (Org::create(&stack).await, Smtp::start().await);
+    org.put_tools([smtp.tool(json!({"behavior": {"idempotency": {"window": "0s"}, "duplicates": {"window": "0s"}}}))])
+        .await;
+    org.mail("kept", json!({"action": "draft", "attachments": [attachment("a.txt", b"kept")]})).await.is(202, draft());
+    let gone = org.confirm(&org.mail("gone", json!({"attachments": [attachment("a.txt", b"gone")]})).await).await;
+
+    let stack = stack.with_replica(&["worker"]);
+    eventually("the purge", async || org.read(&gone).await.status == 404).await;
+    let left = sqlx::query_scalar("SELECT content FROM attachment");
+    let left: Vec<Vec<u8>> = left.fetch_all(&mut stack.database().await).await.unwrap();
+    assert_eq!(left, [b"kept"]);
+}
+
+#[tokio::test]
 async fn an_edit_keeps_drops_and_adds_attachments_and_a_resubmission_has_them() {
     let (org, smtp) = start(json!({})).await;
     let first =
