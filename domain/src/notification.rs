@@ -95,19 +95,32 @@ impl Topic {
     pub fn between(before: Option<&Operation>, after: &Operation) -> Vec<(Self, Digest)> {
         let is_news = |topic: &Self| {
             let mark = topic.mark(after)?;
-            (before.and_then(|before| topic.mark(before)) != Some(mark)).then_some((*topic, mark))
+            match before.and_then(|before| topic.mark(before)) {
+                None => Some((*topic, mark)),
+                Some(earlier) if earlier == mark => None,
+                // It is news even if it has been in this very state before.
+                Some(_) => {
+                    Some((*topic, Hasher::new("change").bytes(mark.0).bytes(after.revision.to_be_bytes()).finish()))
+                }
+            }
         };
         [Self::ConfirmationRequested, Self::Escalated, Self::Settled].iter().filter_map(is_news).collect()
     }
 
     /// Nothing if the operation is not in this topic's state.
-    pub fn mark(self, operation: &Operation) -> Option<Digest> {
+    fn mark(self, operation: &Operation) -> Option<Digest> {
         let (progress, plan) = (&operation.progress, &operation.plan);
         let state = match self {
             // A refresh issues a new confirmation, and asks nothing new of anyone.
             Self::ConfirmationRequested => operation.confirmation().map(|_| {
                 let quorums = Vec::from_iter(operation.demands().iter().map(|demand| &demand.quorum));
-                serde_json::json!([progress.review_deadline, progress.recoveries, plan.tool_version, quorums])
+                serde_json::json!([
+                    progress.review_deadline,
+                    progress.recoveries,
+                    plan.tool_version,
+                    plan.secrets_version,
+                    quorums
+                ])
             })?,
             Self::Escalated => progress.escalation.as_ref()?.opened_at.millis().into(),
             // A bulk write speaks for its items.

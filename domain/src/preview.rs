@@ -1,5 +1,7 @@
 //! What a reviewer is shown of a write.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
@@ -7,6 +9,7 @@ use crate::json::{Json, scalar_text};
 use crate::operation::{Facts, Operation};
 use crate::prepare::PrepareError;
 use crate::privacy::Redactor;
+use crate::text::shorten;
 use crate::tool::Tool;
 use crate::value::{EvalError, Variable};
 
@@ -99,4 +102,21 @@ impl Disclosure {
             preview.unwrap_or_else(|| Preview { summary: tool.name().to_owned(), fields: Json::of(&arguments) });
         Self { preview, arguments, target, request }
     }
+}
+
+/// For the trail and the audit. A hidden value is named, and not shown.
+pub fn edits_in_words(tool: &Tool, before: Value, after: Value) -> String {
+    let names = [&before, &after].into_iter().filter_map(Value::as_object).flat_map(Map::keys);
+    let changed = BTreeSet::from_iter(names.filter(|name| before.get(name) != after.get(name)).cloned());
+    let shown = [before, after].map(|mut arguments| {
+        tool.response.private_fields.mask(&mut arguments, &mut |_| {});
+        arguments
+    });
+    let change = |name: &String| {
+        let [from, to] = shown
+            .each_ref()
+            .map(|it| it.get(name).map_or("nothing".into(), |value| shorten(&value.to_string(), 200).into_owned()));
+        format!(" {} was {from}, and is {to}.", shorten(name, 100))
+    };
+    format!("Edited the arguments.{}", shorten(&String::from_iter(changed.iter().map(change)), 4000))
 }

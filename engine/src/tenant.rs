@@ -33,6 +33,8 @@ use crate::{Engine, Error, MasterKey, Result};
 const SNAPSHOT_LIFE: Duration = Duration::from_secs(1);
 /// Earlier versions of tools are compiled again if more than this many are in use.
 const MAX_OLD_VERSIONS: u64 = 256;
+/// Twice as many as an organisation can have at once.
+const MAX_DESTINATIONS: u64 = 100;
 
 #[derive(Default)]
 pub struct Tenants(RwLock<HashMap<TenantId, Arc<Tenant>>>);
@@ -45,6 +47,8 @@ pub struct Tenant {
     pub master_key: MasterKey,
     pub tally: Tally,
     pub calls: Window,
+    /// Room for deliveries in flight, by destination.
+    pub destinations: moka::sync::Cache<String, Arc<Semaphore>>,
     /// The service's own, before the organisation's limits.
     default_egress: EgressFilter,
     default_sends: usize,
@@ -132,6 +136,7 @@ impl Engine {
             master_key: settings.master_key.clone(),
             tally: Tally::default(),
             calls: Window::default(),
+            destinations: moka::sync::Cache::new(MAX_DESTINATIONS),
             default_egress: settings.egress.clone(),
             default_sends: settings.max_sends_in_flight,
             breakers: Breakers::default(),

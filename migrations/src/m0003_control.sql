@@ -15,6 +15,8 @@ CREATE TABLE source (
 
 -- Who the member is to the organisation's identity provider, from their first sign-in there.
 ALTER TABLE member ADD sso_identity bytea, ADD signed_in_at timestamptz;
+-- The member or key that has seen their invitation's link. Changing it voids the link.
+ALTER TABLE member ADD invited_by text NOT NULL DEFAULT '';
 
 ALTER TABLE api_key
     ADD expires_at timestamptz,
@@ -39,23 +41,29 @@ ALTER TABLE result ADD tool text, ADD subject text, ADD agent uuid, ADD record_i
 CREATE FUNCTION pg_temp.as_json(stored bytea) RETURNS json LANGUAGE sql
     RETURN replace(convert_from(stored, 'UTF8'), '\u0000', '\ufffd')::json;
 
+CREATE FUNCTION pg_temp.record_id(progress bytea) RETURNS text LANGUAGE sql RETURN (
+    SELECT CASE WHEN octet_length(id) > 100 THEN encode(sha256(convert_to(id, 'UTF8')), 'hex') ELSE id END
+    FROM (SELECT pg_temp.as_json(progress) #>> '{phase,settled,record,id}' AS id) record);
+
 UPDATE open_work w
 SET tool = o.tool, subject = o.subject, agent = substr(pg_temp.as_json(o.call) #>> '{agent,key}', 5)::uuid,
-    record_id = left(pg_temp.as_json(w.progress) #>> '{phase,settled,record,id}', 100),
+    record_id = pg_temp.record_id(w.progress),
     audience = CASE w.queue WHEN 'review' THEN '{"groups": [""], "except": []}'::jsonb END
 FROM operation o WHERE (o.tenant_id, o.id) = (w.tenant_id, w.id);
 
 UPDATE result r
 SET tool = o.tool, subject = o.subject, agent = substr(pg_temp.as_json(o.call) #>> '{agent,key}', 5)::uuid,
-    record_id = left(pg_temp.as_json(r.progress) #>> '{phase,settled,record,id}', 100)
+    record_id = pg_temp.record_id(r.progress)
 FROM operation o WHERE (o.tenant_id, o.id) = (r.tenant_id, r.id);
 
-DROP FUNCTION pg_temp.as_json;
+DROP FUNCTION pg_temp.record_id, pg_temp.as_json;
 
 CREATE INDEX result_source ON result (tenant_id, agent, tool, uuid_send(id)) WHERE tool <> '';
 CREATE INDEX result_record ON result (tenant_id, record_id, uuid_send(id)) WHERE record_id <> '';
 CREATE INDEX result_subject ON result (tenant_id, subject, uuid_send(id)) WHERE subject <> '';
 CREATE INDEX result_unsaved ON result (tenant_id, outcome, uuid_send(id)) WHERE outcome <> 'saved';
+CREATE INDEX result_unsaved_source ON result (tenant_id, agent, tool, uuid_send(id)) WHERE outcome <> 'saved';
+CREATE INDEX result_never_sent ON result (tenant_id, status, uuid_send(id)) WHERE status <> 'completed';
 
 -- Decisions and changes, each written in the commit that made it. An id holds its row's time.
 CREATE TABLE audit (

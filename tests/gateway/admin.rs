@@ -131,6 +131,12 @@ async fn the_audit_trail_has_each_decision_and_change_once_and_exports_inertly()
     org.admin_get("audit?actor=key first admin key&limit=1")
         .await
         .is(200, json!({"items": [{"id": entries[10]["id"]}]}));
+    assert!(
+        entries[6]["detail"]
+            .as_str()
+            .unwrap()
+            .ends_with(r#"customer was "a;=1+1", and is "ALFKI". quantity was nothing, and is 2."#)
+    );
     let csv = org.admin_get("audit/export?format=csv").await.text;
     assert!(
         csv.contains("\"'@evil: agent key") && csv.contains("b;'=1+1") && csv.contains("\"key first admin key (key_"),
@@ -171,4 +177,18 @@ async fn every_list_pages_through_all_of_its_items_once() {
             org.admin_get(&format!("{list}?{wrong}")).await.refused(400, "INPUT_INVALID");
         }
     }
+}
+
+#[tokio::test]
+async fn a_masked_argument_stays_masked_in_an_edit_and_when_the_upstream_repeats_it() {
+    let with_password = json!({"tool": {"input_schema": {"properties": {"password": {}}}}, "request": {"map": {"body": {"password": "$.password"}}}});
+    let (org, shop) = start(&[reviewed(), with_password]).await;
+    let held = org.call("k", json!({"password": "the first sample"})).await;
+    let edited = org.decide(&held, "edit", json!({"arguments": {"password": "the second sample"}})).await;
+    shop.script([Way::Say(Reply::new(400, json!({"error": "the second sample is too common"})))]);
+    let failed = org.confirm(&edited).await.is(200, json!({"outcome": "failed"}));
+    let page =
+        Session::of(&org, &org.reviewer).await.send("GET", &format!("/operations/{}", held.string("/id")), "").await;
+    assert!(page.text.contains("too common") && page.text.contains("password was"));
+    assert!(![failed.text, page.text, org.admin_get("audit").await.text].iter().any(|text| text.contains(" sample")));
 }

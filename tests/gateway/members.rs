@@ -147,3 +147,45 @@ async fn a_key_expires_and_says_when_it_was_last_used() {
     assert!(keys["items"][1]["last_used_at"].is_string() && !keys.text.contains("wg_"));
     eventually("its expiry", async || brief.get("/v1/tools").await.status == 401).await;
 }
+
+#[tokio::test]
+async fn an_invitations_link_ends_with_its_authors_standing_and_never_becomes_an_owners() {
+    let org = Org::create(Stack::shared()).await;
+    let (manager, key) = (org.member("admin", "").await.reviewer, org.new_key(json!({"role": "admin"})).await);
+    let mut invited = Vec::new();
+    for (n, author) in [&manager, &key.string("/key"), &org.admin, &org.admin].into_iter().enumerate() {
+        invited.push(
+            org.send(
+                "POST",
+                "/v1/admin/members",
+                author,
+                json!({"email": format!("m{n}@northwind.test"), "role": "viewer"}),
+            )
+            .await,
+        );
+    }
+    org.send("PATCH", &find(&org, "admin").await, &org.admin, json!({"role": "reviewer"})).await.is(200, json!({}));
+    org.send("DELETE", &format!("/v1/admin/keys/{}", key.string("/id")), &org.admin, json!({}))
+        .await
+        .is(200, json!({}));
+    for (invitation, role) in invited[2..].iter().zip(["owner", "reviewer"]) {
+        org.send(
+            "PATCH",
+            &format!("/v1/admin/members/{}", invitation.string("/id")),
+            &org.reviewer,
+            json!({"role": role}),
+        )
+        .await
+        .is(200, json!({}));
+    }
+    for (invitation, status) in invited.iter().zip([401, 401, 401, 200]) {
+        org.send(
+            "POST",
+            "/v1/auth/accept",
+            "",
+            json!({"invite_token": invitation["invite_token"], "password": PASSWORD}),
+        )
+        .await
+        .is(status, json!({}));
+    }
+}

@@ -75,9 +75,11 @@ async fn what_was_committed_with_no_worker_is_delivered_later_unless_it_is_no_lo
 async fn an_escalation_that_is_left_alone_is_told_again_until_it_is_resolved() {
     let stack = Stack::bare().with_replica(&["serve"]);
     let (org, shop) = start_on(&stack, &[]).await;
-    let receiver = subscribe(&org, json!({"events": ["operation.escalated"], "remind_after": "1h"})).await;
+    let replaced = subscribe(&org, json!({"events": ["operation.escalated"]})).await;
     shop.script([Way::Lose]);
     let escalated = org.call("k", order()).await.is(202, json!({"status": "escalated"}));
+    received(&replaced, 1).await;
+    let receiver = subscribe(&org, json!({"events": ["operation.escalated"]})).await;
     let mut database = stack.database().await;
     let mut an_hour_passes = async || {
         let sql = "UPDATE outbox SET due_at = now() WHERE state = 'scheduled' RETURNING id::text";
@@ -95,12 +97,12 @@ async fn an_escalation_that_is_left_alone_is_told_again_until_it_is_resolved() {
         || Vec::from_iter(receiver.writes().iter().map(|request| request.json()["data"]["reminder"].as_u64()));
 
     an_hour_passes().await;
-    received(&receiver, 2).await;
+    received(&receiver, 1).await;
     org.act(&escalated, "own", json!({})).await.is(200, json!({"escalation": {"owner": "owner@northwind.test"}}));
     an_hour_passes().await;
     org.act(&escalated, "resolve", json!({"outcome": "saved", "note": "It is there."})).await.is(200, json!({}));
     an_hour_passes().await;
-    assert_eq!(reminders(), [None, Some(1)]);
+    assert_eq!((reminders(), replaced.writes().len()), (vec![Some(1)], 1));
     let waiting: i64 = sqlx::query_scalar("SELECT count(due_at) FROM outbox").fetch_one(&mut database).await.unwrap();
     assert_eq!(waiting, 0);
 }
@@ -147,10 +149,42 @@ async fn a_file_that_could_never_deliver_is_refused_whole_with_its_lines() {
         - {type: webhook, url: 'https://hooks.northwind.test', secret: PLAIN, events: [operation.settled]}\r\n\
         - {type: slack, secret: MISSING, events: [operation.setled]}\r\n\
         - {type: email, events: [operation.settled]}\r\n\
-        - {type: webhook, url: 'http://10.0.0.1/', secret: PLAIN, events: []}\r\n";
+        - {type: webhook, url: 'http://10.0.0.1/', secret: PLAIN, events: [operation.settled]}\r\n";
     let errors = json!([{"line": 3}, {"line": 4, "code": "CONFIG_SECRET_MISSING"}, {"line": 4, "hint": "Did you mean `operation.settled`?"}, {"line": 5}, {"line": 6, "code": "CONFIG_URL_INVALID"}]);
     Answer::of(org.request("PUT", "/v1/admin/notifications").bearer_auth(&org.admin).body(file))
         .await
         .is(422, json!({"errors": errors}));
     org.admin_get("notifications").await.is(200, json!({"file": "notifications: []\n"}));
+}
+
+#[tokio::test]
+async fn each_change_that_needs_a_new_approval_is_told() {
+    let org = Org::create(Stack::shared()).await;
+    org.put_secret("TOKEN", "the first token").await;
+    let auth = json!({"request": {"allow_insecure_http": true, "auth": {"type": "bearer", "secret": "TOKEN"}}});
+    org.register(&Shop::start(None).await, &[reviewed(), auth]).await.is(200, json!({}));
+    let receiver = subscribe(&org, json!({})).await;
+    org.call("k", order()).await.is(202, json!({}));
+    org.put_secret("TOKEN", "the second token").await;
+    received(&receiver, 2).await;
+    for (told, group) in (3..).zip(["x", "y", "x"]) {
+        org.put("policies", json!({"policies": [{"name": "all", "review": {"group": group}}]})).await;
+        assert_eq!(received(&receiver, told).await.len(), told);
+    }
+}
+
+#[tokio::test]
+async fn a_destination_that_hangs_gets_only_a_share_of_the_room() {
+    let (org, _shop) = start(&[]).await;
+    let (hanging, healthy) = (subscribe(&org, json!({})).await, Shop::start(None).await);
+    hanging.route("POST /hook", |_| Some(Way::Hold));
+    let hook = |shop: &Shop| json!({"type": "webhook", "url": format!("{}/hook", shop.url), "secret": "HOOK", "events": EVERYTHING});
+    org.put("notifications", json!({"notifications": [hook(&hanging), hook(&healthy)]})).await.is(200, json!({}));
+    futures_util::future::join_all((0..100).map(async |n| org.call(&n.to_string(), json!({"quantity": n})).await))
+        .await;
+    received(&healthy, 100).await;
+    // 32 from each of the two replicas, less those that have timed out.
+    let timed_out = org.admin_get("deliveries?state=waiting&limit=200").await.text.matches("did not answer").count();
+    assert!(hanging.writes().len() <= 64 + 2 * timed_out);
+    hanging.release();
 }

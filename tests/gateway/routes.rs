@@ -228,7 +228,7 @@ async fn no_route_shows_or_changes_anything_of_another_tenant() {
     let (session, host) =
         (Session::of(&theirs, &theirs.reviewer).await, theirs.new_key(json!({"role": "host"})).await.string("/key"));
     let form = format!(
-        "confirmation={cf}&finding=saved&note=n&new_role=admin&paused=yes&pick:{op}=on&shown:{cf}=yes&unmarked=approve&arguments=%7B%7D"
+        "confirmation={cf}&finding=saved&note=n&new_role=admin&paused=yes&pick:{op}=on&shown:{op}={cf}&unmarked=approve&arguments=%7B%7D"
     );
     for (allowed, method, pattern) in
         listed().filter(|(allowed, _, path)| ![OPEN, "operator"].contains(allowed) && !path.ends_with("logout"))

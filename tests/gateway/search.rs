@@ -37,7 +37,13 @@ async fn any_combination_of_filters_finds_what_matches_and_nothing_else() {
             0 => (Some(Way::Drop), 1),
             1 => (Some(Way::Say(Reply::new(422, json!({})))), 1),
             2 => (None, 0),
-            _ => (Some(Way::Say(Reply::new(201, json!({"id": dice.random_range(0..3)})))), 1),
+            _ => (
+                Some(Way::Say(Reply::new(
+                    201,
+                    json!({"id": (["7", "8"][dice.random_range(0..2)].to_owned() + &"0".repeat(dice.random_range(0..2) * 120)).chars().rev().collect::<String>()}),
+                ))),
+                1,
+            ),
         };
         shop.script(way);
         let made = agent

@@ -2,15 +2,15 @@
 
 use askama::Template;
 use futures_util::future::{join_all, try_join_all};
-use writgate_domain::id::ConfirmationId;
-use writgate_domain::refusal::{Code, Refusal};
+
+use writgate_domain::refusal::Refusal;
 use writgate_engine::access::{Access, MayConfirm, MayDecide};
 use writgate_engine::{Decision, Wait};
 
 use crate::case::Case;
 use crate::fields::Fields;
 use crate::frame::Frame;
-use crate::page::{Answer, PageError, redirect, render};
+use crate::page::{Answer, redirect, render};
 use crate::queues::{List, Row};
 use crate::session::Member;
 use crate::show::{Text, When};
@@ -24,79 +24,83 @@ type Reviewer = Member<MayDecide>;
 #[template(path = "batch.html")]
 struct BatchPage {
     frame: Frame,
+    /// What the last form has settled.
+    decided: Vec<Row>,
     cases: Vec<Case>,
+    /// Whether the cases are those whose decisions could not be taken.
+    is_again: bool,
 }
 
-#[derive(Template)]
-#[template(path = "decided.html")]
-struct DecidedPage {
-    frame: Frame,
-    rows: Vec<Row>,
-    not_taken: usize,
+impl BatchPage {
+    fn typed(&self, field: &str, case: &Case) -> String {
+        self.frame.typed_or(&format!("{field}:{}", case.operation.id), "")
+    }
+
+    /// A mark is kept only on the very request that it was made on.
+    fn is_marked(&self, case: &Case, verdict: &str) -> bool {
+        self.typed("verdict", case) == verdict && !self.has_changed(case)
+    }
+
+    fn has_changed(&self, case: &Case) -> bool {
+        self.is_again && self.typed("binding", case) != case.binding()
+    }
 }
 
-/// Renews the confirmations that have lapsed in the inbox, which a GET may not do.
 pub async fn open(member: Reviewer) -> Answer {
-    let (ids, refresher) = (at_most(member.form.named("pick:"))?, member.reader.clone().require().await?);
-    let renew = async |id: &&str| {
-        let case = Case::of(&member, id).await?;
-        if case.confirmation.is_none() && case.operation.confirmation().is_some() {
-            // If it has been decided meanwhile, the page says so.
-            let _ = member.engine.refresh(&refresher, id, Wait::USUAL).await;
-        }
-        Ok::<_, PageError>(case.operation.id.to_string())
-    };
-    let ids = try_join_all(ids.iter().map(renew)).await?;
+    let cases =
+        try_join_all(at_most(member.form.named("pick:"))?.into_iter().map(|id| Case::renewed(&member, id))).await?;
+    let ids = Vec::from_iter(cases.iter().map(|case| case.operation.id.to_string())).join(",");
     Ok(redirect(&if ids.is_empty() {
         List::Approvals.path().into()
     } else {
-        format!("/approvals/together?{}", Fields::default().with("ids", &ids.join(",")))
+        format!("/approvals/together?{}", Fields::default().with("ids", &ids))
     }))
 }
 
 pub async fn show(member: Reviewer) -> Answer {
     let ids = member.query.list("ids");
     let cases = try_join_all(at_most(ids.iter())?.into_iter().map(|id| Case::of(&member, id))).await?;
-    let page = BatchPage { frame: Frame::of(&member, List::Approvals.path()).await?, cases };
+    let page = BatchPage {
+        frame: Frame::of(&member, List::Approvals.path()).await?,
+        cases,
+        decided: Vec::new(),
+        is_again: false,
+    };
     render(&page.frame, &page)
 }
 
 pub async fn decide(member: Reviewer) -> Answer {
-    let confirmer = member.reader.clone().require().await?;
-    let decided = at_most(member.form.named("shown:"))?.into_iter().map(|id| decide_one(&member, &confirmer, id));
-    let rows = join_all(decided).await.into_iter().collect::<Result<Vec<_>, _>>()?;
-    let not_taken = rows.iter().filter(|(_, is_taken)| !is_taken).count();
-    let page = DecidedPage {
-        frame: Frame::of(&member, List::Approvals.path()).await?,
-        not_taken,
-        rows: rows.into_iter().map(|(row, _)| row).collect(),
-    };
+    let (confirmer, ids) = (member.reader.clone().require().await?, at_most(member.form.named("shown:"))?);
+    let outcomes = join_all(ids.iter().map(|id| decide_one(&member, &confirmer, id))).await;
+    let (mut decided, mut cases) = (Vec::new(), Vec::new());
+    for (id, outcome) in ids.into_iter().zip(outcomes) {
+        let case = if outcome.is_ok() { Case::of(&member, id).await? } else { Case::renewed(&member, id).await? };
+        match outcome {
+            Ok(()) => decided.push(Row::of(&member, &case.operation).await?),
+            Err(_) if case.confirmation.is_some() && case.is_needed => cases.push(case),
+            Err(refusal) => decided.push(Row {
+                remark: Some(Text(format!("Your decision was not taken. {}", refusal.detail))),
+                ..Row::of(&member, &case.operation).await?
+            }),
+        }
+    }
+    let page = BatchPage { frame: Frame::of(&member, List::Approvals.path()).await?, decided, cases, is_again: true };
     render(&page.frame, &page)
 }
 
-/// How it stands afterwards, and false if a decision was refused.
-async fn decide_one(member: &Reviewer, confirmer: &Access<MayConfirm>, id: &str) -> Result<(Row, bool), PageError> {
-    let (engine, form) = (&member.engine, &member.form);
-    let confirmation: ConfirmationId = id.parse().map_err(|_| Refusal::stale_confirmation())?;
-    let read = async || engine.operation(&member.reader, &confirmation.operation.to_string(), Wait::NONE).await;
-    let reason = form.given(&format!("reason:{id}"));
-    // A reason says "reject" more surely than an empty mark says "approve".
-    let unmarked = if reason.is_some() { "leave" } else { form.text("unmarked") };
-    let outcome = match form.given(&format!("verdict:{id}")).as_deref().unwrap_or(unmarked) {
-        "approve" => engine.confirm(confirmer, id, Decision::default(), Wait::USUAL).await,
-        "reject" => engine.reject(confirmer, id, Decision { reason, ..Decision::default() }).await,
-        _ => read().await,
+async fn decide_one(member: &Reviewer, confirmer: &Access<MayConfirm>, id: &str) -> Result<(), Refusal> {
+    let [confirmation, verdict, reason] =
+        ["shown", "verdict", "reason"].map(|field| member.form.given(&format!("{field}:{id}")));
+    let (engine, confirmation) = (&member.engine, confirmation.unwrap_or_default());
+    let outcome = match verdict.as_deref() {
+        None if reason.is_some() => return Err(Refusal::invalid_input("It has a reason, and no mark.")),
+        verdict => match verdict.unwrap_or(member.form.text("unmarked")) {
+            "approve" => engine.confirm(confirmer, &confirmation, Decision::default(), Wait::USUAL).await,
+            "reject" => engine.reject(confirmer, &confirmation, Decision { reason, ..Decision::default() }).await,
+            _ => return Ok(()),
+        },
     };
-    Ok(match outcome.map_err(writgate_engine::Error::into_refusal) {
-        Ok(operation) => (Row::of(member, &operation).await?, true),
-        Err(refusal) => {
-            let why = match refusal.code {
-                Code::ConfirmationStale => "Not decided: it had expired, changed or been decided since you saw it.",
-                _ => &refusal.detail,
-            };
-            (Row { remark: Some(Text::of(why)), ..Row::of(member, &*read().await?).await? }, false)
-        }
-    })
+    outcome.map(drop).map_err(writgate_engine::Error::into_refusal)
 }
 
 fn at_most<T>(ids: impl Iterator<Item = T>) -> Result<Vec<T>, Refusal> {

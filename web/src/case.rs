@@ -10,7 +10,7 @@ use writgate_engine::Wait;
 
 use crate::page::PageError;
 use crate::session::Member;
-use crate::show::{Badge, Fact, Text};
+use crate::show::{Badge, Fact, Text, in_hex};
 
 pub struct Case {
     pub operation: Arc<Operation>,
@@ -50,6 +50,21 @@ impl Case {
             operation,
             tool,
         })
+    }
+
+    /// Renews a confirmation that has lapsed, which a GET may not do. If that is refused, the page says how it stands.
+    pub async fn renewed<P>(member: &Member<P>, id: &str) -> Result<Self, PageError> {
+        let case = Self::of(member, id).await?;
+        if case.confirmation.is_some() || case.operation.confirmation().is_none() {
+            return Ok(case);
+        }
+        let _ = member.engine.refresh(&member.reader.clone().require().await?, id, Wait::USUAL).await;
+        Self::of(member, id).await
+    }
+
+    /// The same for as long as what is shown for approval is.
+    pub fn binding(&self) -> String {
+        self.operation.confirmation().map(|it| in_hex(&it.binding)).unwrap_or_default()
     }
 
     pub fn is_destructive(&self) -> bool {

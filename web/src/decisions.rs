@@ -8,6 +8,8 @@ use writgate_domain::refusal::{Code, Refusal};
 use writgate_engine::access::{MayConfirm, MayDecide, MayRefresh, MaySteer};
 use writgate_engine::{Decision, Error, ResolveRequest, Wait};
 
+use crate::case::Case;
+use crate::fields::Fields;
 use crate::operation;
 use crate::page::{Answer, redirect};
 use crate::session::Member;
@@ -83,10 +85,16 @@ pub async fn resolve(member: Member<MayDecide>, id: Path<String>) -> Answer {
 }
 
 async fn back_to<P, T>(mut member: Member<P>, id: Path<String>, outcome: Result<T, Error>, notice: &str) -> Answer {
-    let notice = match outcome {
-        Err(Error::Refused(refusal)) if refusal.code == Code::ConfirmationStale => Some("stale"),
-        outcome => member.visit.note(outcome).map(|_| notice),
-    };
+    let is_stale = matches!(&outcome, Err(Error::Refused(refusal)) if refusal.code == Code::ConfirmationStale);
+    // A redirect would lose what was typed.
+    if is_stale
+        && member.form.named("").any(|name| !["form_token", "confirmation"].contains(&name))
+        && Case::renewed(&member, &id).await?.confirmation.is_some()
+    {
+        member.visit.query = Fields::parse(b"notice=stale");
+        return operation::show(member.with().await?, id).await;
+    }
+    let notice = if is_stale { Some("stale") } else { member.visit.note(outcome).map(|_| notice) };
     match notice.zip(id.parse::<writgate_domain::id::OperationId>().ok()) {
         Some((notice, id)) => Ok(redirect(&format!("/operations/{id}?notice={notice}"))),
         None => operation::show(member.with().await?, id).await,

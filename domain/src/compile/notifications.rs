@@ -33,7 +33,7 @@ pub fn notifications(
     let list = root
         .as_ref()
         .and_then(|root| Field::root("the file", root, &problems).fields(&["notifications"]).require("notifications"));
-    let mut subscriptions = Vec::new();
+    let mut subscriptions = Vec::<Subscription>::new();
     for (index, field) in list.into_iter().flat_map(Field::items).enumerate() {
         if index == MAX_SUBSCRIPTIONS {
             field.report(
@@ -47,6 +47,17 @@ pub fn notifications(
         if let Some(fault) = unfit(&subscription.to) {
             field.report(Code::ConfigInvalid, fault, "Correct that, or remove this notification.");
         }
+        let settings = |it: &Subscription| (it.to.clone(), it.remind_after);
+        if subscriptions
+            .iter()
+            .any(|it| it.to.to_string() == subscription.to.to_string() && settings(it) != settings(&subscription))
+        {
+            field.report(
+                Code::ConfigInvalid,
+                "an earlier notification goes to the same place with another `secret` or `remind_after`",
+                "Make them the same.",
+            );
+        }
         subscriptions.push(subscription);
     }
     problems.finish().map(|_| subscriptions)
@@ -54,7 +65,13 @@ pub fn notifications(
 
 fn subscription(field: Field, server: &Server) -> Option<Subscription> {
     let fields = field.fields(&["type", "events", "tools", "remind_after", "url", "secret", "group"]);
-    let topics = fields.require("events").map(|events| events.items().filter_map(Field::one_of).collect());
+    let topics =
+        fields.require("events").and_then(|events| match events.is_list() && events.items().next().is_none() {
+            true => {
+                events.reject(Code::ConfigInvalid, "`events` is empty", "Name an event, or remove this notification.")
+            }
+            false => Some(events.items().filter_map(Field::one_of).collect()),
+        });
     let (tools, remind_after) = (tool_scope(fields.get("tools")), fields.read("remind_after", Field::duration));
     let secret = || settings::secret(fields.require("secret")?, Some(server));
     let (to, others) = match fields.require("type")?.one_of()? {

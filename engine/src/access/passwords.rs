@@ -9,7 +9,7 @@ use writgate_domain::fingerprint::{Digest, Hasher};
 use writgate_domain::id::{MemberId, TenantId};
 use writgate_domain::refusal::{Code, Refusal};
 
-use super::{Access, Login, MayOversee};
+use super::{Access, Login, MayOversee, MemberRole};
 use crate::admin::Invitation;
 use crate::clock::now;
 use crate::error::in_time;
@@ -31,7 +31,14 @@ struct Claims {
 }
 
 fn credentials(member: &MemberRow) -> Digest {
-    Hasher::new("credentials").bytes(&member.password_hash).bytes([u8::from(member.has_joined())]).finish()
+    match member.has_joined() {
+        true => Hasher::new("password").bytes(&member.password_hash).finish(),
+        // Whoever made an invitation has its link, so it is good only for what they could give.
+        false => Hasher::new("invitation")
+            .bytes(&member.invited_by)
+            .bytes([u8::from(member.role == <&str>::from(MemberRole::Owner))])
+            .finish(),
+    }
 }
 
 impl Engine {

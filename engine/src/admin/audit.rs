@@ -94,9 +94,11 @@ pub fn entries(tenant: Arc<Tenant>, filter: AuditFilter) -> BoxStream<'static, R
 async fn page(tenant: &Tenant, filter: &AuditFilter, paging: &Paging) -> Result<Listing<AuditEntry>> {
     let range = IdRange::of(filter.since.map(|it| it.0), filter.until.map(|it| it.0));
     let range = range.past(paging.after::<AuditId>()?.map(|id| id.0), false);
+    // Members are named by their addresses, which are stored in lower case.
+    let actor =
+        filter.actor.as_ref().map(|actor| if actor.contains(' ') { actor.clone() } else { actor.to_lowercase() });
     let rows =
-        in_time(tenant.store.audit(filter.actor.as_deref(), filter.action.as_deref(), range, paging.size()? + 1))
-            .await?;
+        in_time(tenant.store.audit(actor.as_deref(), filter.action.as_deref(), range, paging.size()? + 1)).await?;
     Ok(paging.cut(rows, |row| AuditId(row.id).to_string())?.map(|row| AuditEntry {
         id: AuditId(row.id),
         at: AsText(time_of(row.id)),

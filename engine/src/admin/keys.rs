@@ -136,6 +136,7 @@ impl Engine {
         let (id, change) = (key_id(id)?, admin.tenant.begin_change().await?);
         let key = change.key(id).await?.ok_or_else(|| Refusal::not_found("key"))?;
         let audit = admin.did("key.revoked", id, &key.name);
+        change.void_links_of(&id.to_string()).await?;
         change.put_key(KeyRow { revoked_at: Some(Utc::now()), ..key }).await?;
         self.finish(&admin.tenant, change, [audit], Affects::Everything).await
     }

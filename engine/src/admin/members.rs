@@ -82,6 +82,7 @@ impl NewMember {
             created_at: Utc::now(),
             sso_identity: None,
             signed_in_at: None,
+            invited_by: String::new(),
         })
     }
 }
@@ -102,7 +103,8 @@ impl MemberInfo {
 impl Engine {
     /// Inviting someone again replaces an invitation that they have not accepted.
     pub async fn invite(&self, admin: &Admin, new: NewMember) -> Result<Invitation> {
-        let row = new.into_row(admin.tenant.id)?;
+        let invited_by = admin.key().map_or_else(|| admin.actor().to_string(), |key| key.id.to_string());
+        let row = MemberRow { invited_by, ..new.into_row(admin.tenant.id)? };
         may_touch(admin, &row)?;
         let change = admin.tenant.begin_change().await?;
         if let Some(earlier) = change.members().await?.iter().find(|member| member.email == row.email) {
@@ -161,6 +163,9 @@ impl Engine {
         };
         may_touch(admin, &row)?;
         change.set_standing(&row).await?;
+        if stored::<MemberRole>(&row.role)? < stored(&earlier.role)? {
+            change.void_links_of(&row.email).await?;
+        }
         let audit =
             admin.did("member.changed", &row.email, &format!("{} Before: {}", standing(&row), standing(&earlier)));
         self.finish(&admin.tenant, change, [audit], Affects::Nothing).await?;
@@ -171,6 +176,7 @@ impl Engine {
         let change = admin.tenant.begin_change().await?;
         let row = find(admin, &change.members().await?, id, false)?;
         change.remove_member(MemberId(row.id)).await?;
+        change.void_links_of(&row.email).await?;
         self.finish(&admin.tenant, change, [admin.did("member.removed", &row.email, &standing(&row))], Affects::Nothing)
             .await
     }

@@ -13,9 +13,9 @@ use writgate_domain::refusal::Refusal;
 use writgate_domain::time::Timestamp;
 
 use super::{Admin, Affects, diff};
-use crate::clock::shown;
+use crate::clock::{random, shown};
 use crate::error::{in_time, off_thread, stored};
-use crate::notify::unfit;
+use crate::notify::{reminder, unfit};
 use crate::store::{IdRange, time_of};
 use crate::tenant::Preferences;
 use crate::{DeliveryState, Engine, Listing, Paging, Result};
@@ -55,6 +55,10 @@ impl Engine {
         })
         .await?;
         let (count, file) = (notifications.len(), without_bom(&file));
+        // What is escalated already must not be forgotten by whoever is to be told from now on.
+        let (escalated, cause) = (change.open_escalations().await?, random().to_le_bytes());
+        let remind = |it| escalated.iter().filter_map(move |id| reminder(admin.tenant.id, it, *id, 1, &cause));
+        change.replace_reminders(notifications.iter().flat_map(remind)).await?;
         change.set_preferences(&Preferences { notifications, ..change.preferences()? }).await?;
         let earlier = change.put_source(SOURCE, file).await?;
         let diff = diff::between(earlier.as_deref().unwrap_or(NONE), &String::from_utf8_lossy(file));
@@ -94,6 +98,6 @@ impl Engine {
             return Err(not_found().into());
         }
         self.shared.hints.deliveries.ring_in(Default::default());
-        Ok(())
+        in_time(admin.tenant.store.add_to_audit(&admin.did("delivery.retried", id, ""))).await
     }
 }

@@ -1,20 +1,23 @@
 //! One try at one delivery.
 
+use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Semaphore;
 use uuid::Uuid;
 use writgate_domain::fingerprint::Hasher;
-use writgate_domain::id::{DeliveryId, MemberId};
+use writgate_domain::id::{DeliveryId, MemberId, OperationId};
 use writgate_domain::notification::{About, Destination, Notice, Subscription, Topic};
+use writgate_domain::operation::Operation;
 use writgate_domain::text::shorten;
-use writgate_domain::time::backoff;
+use writgate_domain::time::{Timestamp, backoff};
 
-use super::webhook;
+use super::{reminder, webhook};
 use crate::access::MemberRole;
 use crate::admin::MemberInfo;
 use crate::clock::{now, random};
 use crate::error::in_time;
-use crate::store::{DeliveryRow, Letter, NewDelivery};
+use crate::store::{DeliveryRow, Letter, NewDelivery, time_of};
 use crate::tenant::{Snapshot, Tenant};
 use crate::{DeliveryState, Engine, Result};
 
@@ -22,6 +25,12 @@ use crate::{DeliveryState, Engine, Result};
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(4 * 3600);
 const MAX_ATTEMPTS: i32 = 30;
+/// A fraction of a tenant's room in the worker, so that a destination which hangs holds up no other.
+const AT_ONCE_TO_A_DESTINATION: usize = 32;
+const ROOM_PATIENCE: Duration = Duration::from_secs(1);
+
+/// By how much the clocks of replicas and the database may differ.
+const CLOCK_MARGIN: Duration = Duration::from_secs(5);
 
 enum Tried {
     Delivered(String),
@@ -30,6 +39,8 @@ enum Tried {
     Dropped(&'static str),
     /// A reminder that is not needed, which the log has no use for.
     Needless,
+    /// Its destination has all the room that it may have. The claim lapses, and it is due again.
+    Crowded,
 }
 
 impl Engine {
@@ -40,10 +51,18 @@ impl Engine {
         };
         let tried = match serde_json::from_slice(&row.letter)? {
             Letter::Notice(notice) => self.tell(tenant, &snapshot, &row, notice).await?,
+            Letter::Reminder { operation, number, since } => {
+                match in_time(remind(tenant, &snapshot, &row, operation, number, since)).await? {
+                    Some(notice) => self.tell(tenant, &snapshot, &row, notice).await?,
+                    None if attempts == 0 => Tried::Needless,
+                    None => Tried::Dropped("It is no longer needed."),
+                }
+            }
             Letter::Mail(member, notice) => self.mail(tenant, DeliveryId(id), member, Some(notice)).await?,
             Letter::PasswordLink(member) => self.mail(tenant, DeliveryId(id), member, None).await?,
         };
         let (state, again_in, answer) = match tried {
+            Tried::Crowded => return Ok(()),
             Tried::Needless => return in_time(store.forget_delivery(id)).await,
             Tried::Delivered(answer) => (DeliveryState::Delivered, None, answer),
             Tried::Dropped(why) => (DeliveryState::Dropped, None, why.into()),
@@ -57,17 +76,9 @@ impl Engine {
     }
 
     async fn tell(&self, tenant: &Tenant, snapshot: &Snapshot, row: &DeliveryRow, notice: Notice) -> Result<Tried> {
-        let is_its_own =
-            |it: &&Subscription| it.to.to_string() == row.destination && it.wants(notice.topic, &notice.data.tool);
-        let Some(subscription) = snapshot.preferences.notifications.iter().find(is_its_own) else {
+        let Some(subscription) = subscription_of(snapshot, row, notice.topic, &notice.data.tool) else {
             return Ok(Tried::Dropped("Its notification has been removed."));
         };
-        if notice.topic == Topic::Escalated && row.attempts == 0 {
-            let is_left_alone = in_time(schedule_reminder(tenant, subscription, &notice)).await?;
-            if notice.data.reminder.is_some() && !is_left_alone {
-                return Ok(Tried::Needless);
-            }
-        }
         let secret = |name: &String| snapshot.secrets.get(name).map_or("", String::as_str);
         let request = match &subscription.to {
             Destination::Webhook { url, secret: name } => {
@@ -76,6 +87,10 @@ impl Engine {
             Destination::Slack { secret: name } => webhook::for_slack(secret(name), &notice),
             Destination::Email { group } => return self.share_out(tenant, row, group.as_ref(), notice).await,
         };
+        let room = tenant
+            .destinations
+            .get_with_by_ref(&row.destination, || Arc::new(Semaphore::new(AT_ONCE_TO_A_DESTINATION)));
+        let Ok(_turn) = tokio::time::timeout(ROOM_PATIENCE, room.acquire()).await else { return Ok(Tried::Crowded) };
         // An answer's body is left out of the log: it may echo an address that is a secret.
         Ok(match async { self.local.outbound.fetch(tenant, snapshot, &request?).await }.await {
             Ok(answer) if answer.is_success() => Tried::Delivered(format!("Answered {}.", answer.status)),
@@ -146,22 +161,38 @@ impl Engine {
     }
 }
 
-/// Puts the next reminder in the outbox while the escalation is open. Says whether it is, with nobody
-/// having taken it on since the last one.
-async fn schedule_reminder(tenant: &Tenant, subscription: &Subscription, notice: &Notice) -> Result<bool> {
-    let (number, operation) =
-        (notice.data.reminder.unwrap_or(0), tenant.store.operation(notice.data.operation_id).await?);
-    let (Some(operation), Some(delay)) = (operation, subscription.pause_before(number + 1)) else { return Ok(false) };
-    let Some(escalation) = Topic::Escalated.mark(&operation) else { return Ok(false) };
-    let data = About { reminder: Some(number + 1), ..notice.data.clone() };
-    let reminder = NewDelivery {
-        tenant: tenant.id,
-        news: Hasher::new("reminder").bytes(escalation.0).bytes(number.to_be_bytes()).finish(),
-        destination: subscription.to.to_string(),
-        letter: Letter::Notice(Notice { topic: Topic::Escalated, timestamp: (now() + delay).to_string(), data }),
-        delay: Some(delay),
+/// While the escalation is open, puts the next reminder in the outbox. This one's notice is needed
+/// unless somebody has taken the escalation on since the last.
+async fn remind(
+    tenant: &Tenant,
+    snapshot: &Snapshot,
+    row: &DeliveryRow,
+    id: OperationId,
+    number: u32,
+    since: Timestamp,
+) -> Result<Option<Notice>> {
+    // A later escalation of the same operation has reminders of its own.
+    let is_open = |it: &Arc<Operation>| {
+        it.progress.escalation.as_ref().is_some_and(|escalation| escalation.opened_at <= since + CLOCK_MARGIN)
     };
-    tenant.store.post(&[reminder]).await?;
-    let last_told_at = now() - subscription.pause_before(number).unwrap_or_default();
-    Ok(operation.progress.owner.as_ref().is_none_or(|owner| owner.at < last_told_at))
+    let Some(operation) = tenant.store.operation(id).await?.filter(is_open) else { return Ok(None) };
+    let Some(subscription) = subscription_of(snapshot, row, Topic::Escalated, &operation.call.tool) else {
+        return Ok(None);
+    };
+    if row.attempts == 0 {
+        tenant.store.post(reminder(tenant.id, subscription, id, number + 1, &row.mark).as_slice()).await?;
+    }
+    let tool = tenant.tool_version(snapshot, &operation.call.tool, operation.plan.tool_version).await?;
+    let data = About { reminder: Some(number), ..About::of(&operation, &tool, &tenant.slug, &tenant.public_url) };
+    let is_left_alone = operation.progress.owner.as_ref().is_none_or(|owner| owner.at < since);
+    Ok(is_left_alone.then(|| Notice { topic: Topic::Escalated, timestamp: time_of(row.id).to_string(), data }))
+}
+
+fn subscription_of<'a>(
+    snapshot: &'a Snapshot,
+    row: &DeliveryRow,
+    topic: Topic,
+    tool: &str,
+) -> Option<&'a Subscription> {
+    snapshot.preferences.notifications.iter().find(|it| it.to.to_string() == row.destination && it.wants(topic, tool))
 }

@@ -3,7 +3,9 @@
 mod deliver;
 mod webhook;
 
-use writgate_domain::notification::{About, Destination, Notice, Topic};
+use writgate_domain::fingerprint::Hasher;
+use writgate_domain::id::{OperationId, TenantId};
+use writgate_domain::notification::{About, Destination, Notice, Subscription, Topic};
 use writgate_domain::operation::Operation;
 use writgate_domain::tool::Tool;
 
@@ -32,17 +34,38 @@ pub fn deliveries(
     let about = std::cell::LazyCell::new(|| About::of(after, tool, &tenant.slug, &tenant.public_url));
     let mut deliveries = Vec::new();
     for (topic, news) in Topic::between(before, after) {
-        deliveries.extend(subscriptions.iter().filter(|it| it.wants(topic, &tool.id)).map(|subscription| {
-            NewDelivery {
+        for subscription in subscriptions.iter().filter(|it| it.wants(topic, &tool.id)) {
+            let letter = Letter::Notice(Notice { topic, timestamp: now().to_string(), data: about.clone() });
+            deliveries.push(NewDelivery {
                 tenant: tenant.id,
                 news,
                 destination: subscription.to.to_string(),
-                letter: Letter::Notice(Notice { topic, timestamp: now().to_string(), data: about.clone() }),
+                letter,
                 delay: None,
-            }
-        }));
+            });
+            deliveries.extend(
+                (topic == Topic::Escalated).then(|| reminder(tenant.id, subscription, after.id, 1, &news.0)).flatten(),
+            );
+        }
     }
     deliveries
+}
+
+/// Nothing if the subscription wants none. Each `cause` leads to one reminder, however often it is given.
+pub fn reminder(
+    tenant: TenantId,
+    subscription: &Subscription,
+    operation: OperationId,
+    number: u32,
+    cause: &[u8],
+) -> Option<NewDelivery> {
+    Some(NewDelivery {
+        tenant,
+        news: Hasher::new("reminder").bytes(operation.0).bytes(cause).finish(),
+        destination: subscription.to.to_string(),
+        letter: Letter::Reminder { operation, number, since: now() },
+        delay: Some(subscription.pause_before(number).filter(|_| subscription.topics.contains(&Topic::Escalated))?),
+    })
 }
 
 /// What would keep a destination from ever being reached.

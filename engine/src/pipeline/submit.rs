@@ -89,7 +89,8 @@ impl Engine {
         };
         let key = admin.snapshot.keys.values().find(is_it).ok_or_else(|| Refusal::not_found("agent key"))?;
         if !CallBody::parse(request.body)?.is_dry_run {
-            let audit = admin.did("tool.called", request.tool, &format!("From the console, as the key {}.", key.name));
+            let audit =
+                admin.did("tool.called", request.tool, &format!("Asked from the console, as the key {}.", key.name));
             in_time(admin.tenant.store.add_to_audit(&audit)).await?;
         }
         let agent = Principal { identity: Identity::Key(Arc::clone(key)), ..Principal::clone(admin) };

@@ -101,6 +101,18 @@ impl ConfigChange {
         Ok(())
     }
 
+    /// Of the invitations that this member or key made. Those who were invited stay, and can be invited again.
+    pub async fn void_links_of(&self, author: &str) -> Result<()> {
+        use member::Column::*;
+        let void = member::Entity::update_many().col_expr(InvitedBy, Expr::value(""));
+        Ok(void
+            .filter(TenantId.eq(self.tenant.0))
+            .filter(InvitedBy.eq(author))
+            .exec(&self.transaction)
+            .await
+            .map(drop)?)
+    }
+
     /// Their sessions go with them.
     pub async fn remove_member(&self, id: MemberId) -> Result<()> {
         Ok(member::Entity::delete_by_id((self.tenant.0, id.0)).exec(&self.transaction).await.map(drop)?)

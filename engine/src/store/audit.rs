@@ -14,7 +14,8 @@ use super::{AuditRow, IdRange, Store, storable};
 use crate::Result;
 use crate::clock::{now, random};
 
-const IS_ACTOR: &str = "left(split_part(actor, ' (key_', 1), 300) = left(split_part($1, ' (key_', 1), 300)";
+const IS_ACTOR: &str = "left(split_part(actor, ' (key_', 1), 300) = left(split_part($1, ' (key_', 1), 300)
+    AND $1 IN (actor, split_part(actor, ' (key_', 1))";
 
 impl AuditRow {
     pub fn new(tenant: TenantId, actor: impl ToString, action: &str, target: impl ToString, detail: &str) -> Self {

@@ -28,7 +28,7 @@ entity!(organisation "organisation" key(id: Uuid) slug: String, epoch: i64, paus
     state: String, limits: String, preferences: String);
 entity!(member "member" key(tenant_id: Uuid, id: Uuid)
     email: String, role: String, groups: String, password_hash: String, created_at: DateTimeUtc,
-    sso_identity: Option<Bytes>, signed_in_at: Option<DateTimeUtc>);
+    sso_identity: Option<Bytes>, signed_in_at: Option<DateTimeUtc>, invited_by: String);
 entity!(session "session" key(tenant_id: Uuid, id: Uuid) member_id: Uuid, expires_at: DateTimeUtc);
 entity!(api_key "api_key" key(tenant_id: Uuid, id: Uuid)
     name: String, role: String, tools: String, hash: Vec<u8>, created_at: DateTimeUtc, revoked_at: Option<DateTimeUtc>,

@@ -2,21 +2,23 @@
 
 use std::time::Duration;
 
-use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QuerySelect, QueryTrait};
+use sea_orm::sea_query::OnConflict;
+use sea_orm::{ColumnTrait, ConnectionTrait, EntityTrait, QueryFilter, QuerySelect, QueryTrait};
 use serde::{Deserialize, Serialize};
 use sqlx::PgConnection;
 use sqlx::postgres::PgBindIterExt;
 use strum::{EnumString, IntoStaticStr};
 use uuid::Uuid;
 use writgate_domain::fingerprint::{Digest, Hasher};
-use writgate_domain::id::{DeliveryId, MemberId, TenantId};
-use writgate_domain::notification::Notice;
+use writgate_domain::id::{DeliveryId, MemberId, OperationId, TenantId};
+use writgate_domain::notification::{Notice, Topic};
+use writgate_domain::time::Timestamp;
 
 use super::audit::newest_first;
 use super::entities::outbox::{self, Column};
-use super::{DeliveryRow, IdRange, Store, storable};
+use super::{ConfigChange, DeliveryRow, IdRange, Store, storable};
 use crate::Result;
-use crate::clock::{now, random};
+use crate::clock::{date_time, now, random};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -26,6 +28,12 @@ pub enum Letter {
     Mail(MemberId, Notice),
     /// An invitation or a reset. Its link is made as it is sent, and is never stored.
     PasswordLink(MemberId),
+    /// Of an escalation that was open at `since`. Its notice is made as it is sent.
+    Reminder {
+        operation: OperationId,
+        number: u32,
+        since: Timestamp,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, EnumString, IntoStaticStr)]
@@ -53,12 +61,52 @@ pub struct NewDelivery {
     pub delay: Option<Duration>,
 }
 
-impl Letter {
-    pub fn notice(&self) -> Option<&Notice> {
-        match self {
-            Self::Notice(notice) | Self::Mail(_, notice) => Some(notice),
-            Self::PasswordLink(_) => None,
+impl NewDelivery {
+    fn row(&self) -> DeliveryRow {
+        let (topic, operation) = match &self.letter {
+            Letter::Notice(notice) | Letter::Mail(_, notice) => (notice.topic.into(), Some(notice.data.operation_id.0)),
+            Letter::Reminder { operation, .. } => (Topic::Escalated.into(), Some(operation.0)),
+            Letter::PasswordLink(_) => ("member.password_link", None),
+        };
+        let (due_at, state) = (
+            now() + self.delay.unwrap_or_default(),
+            if self.delay.is_some() { DeliveryState::Scheduled } else { DeliveryState::Waiting },
+        );
+        DeliveryRow {
+            tenant_id: self.tenant.0,
+            id: DeliveryId::new(due_at, &random).0,
+            mark: Hasher::new("delivery").bytes(self.news.0).bytes(&self.destination).finish().0.into(),
+            destination: self.destination.clone(),
+            topic: topic.to_owned(),
+            operation_id: operation,
+            letter: serde_json::to_vec(&self.letter).expect("maps have string keys"),
+            state: <&str>::from(state).to_owned(),
+            attempts: 0,
+            due_at: Some(date_time(due_at)),
+            tried_at: None,
+            answer: String::new(),
         }
+    }
+}
+
+impl ConfigChange {
+    pub async fn open_escalations(&self) -> Result<Vec<OperationId>> {
+        let rows = self
+            .transaction
+            .query_all_raw(self.statement("SELECT id FROM open_work WHERE tenant_id = $1 AND queue = 'escalation'"))
+            .await?;
+        rows.iter().map(|row| Ok(OperationId(row.try_get("", "id")?))).collect()
+    }
+
+    pub async fn replace_reminders(&self, reminders: impl Iterator<Item = NewDelivery>) -> Result<()> {
+        self.transaction
+            .execute_raw(
+                self.statement(
+                    "DELETE FROM outbox WHERE tenant_id = $1 AND due_at IS NOT NULL AND state = 'scheduled'",
+                ),
+            )
+            .await?;
+        self.insert_all(Vec::from_iter(reminders.map(|reminder| reminder.row())), OnConflict::new().do_nothing()).await
     }
 }
 
@@ -66,28 +114,21 @@ pub(super) async fn insert(connection: &mut PgConnection, rows: &[&NewDelivery])
     if rows.is_empty() {
         return Ok(());
     }
-    let sql = "INSERT INTO outbox (tenant_id, id, mark, destination, topic, operation_id, letter, state, attempts, due_at, answer)
-        SELECT tenant_id, id, mark, destination, topic, operation_id, letter,
-            CASE WHEN delay_ms IS NULL THEN 'waiting' ELSE 'scheduled' END, 0, now() + coalesce(delay_ms, 0) * interval '1 ms', ''
-        FROM unnest($1::uuid[], $2::uuid[], $3::bytea[], $4::text[], $5::text[], $6::uuid[], $7::bytea[], $8::float8[])
-            AS new (tenant_id, id, mark, destination, topic, operation_id, letter, delay_ms)
+    let sql = "INSERT INTO outbox (tenant_id, id, mark, destination, topic, operation_id, letter, state, due_at, attempts, answer)
+        SELECT *, 0, ''
+        FROM unnest($1::uuid[], $2::uuid[], $3::bytea[], $4::text[], $5::text[], $6::uuid[], $7::bytea[], $8::text[], $9::timestamptz[])
         ON CONFLICT DO NOTHING";
-    let due_at = |row: &NewDelivery| now() + row.delay.unwrap_or_default();
+    let rows = Vec::from_iter(rows.iter().map(|new| new.row()));
     sqlx::query(sql)
-        .bind(rows.iter().map(|row| row.tenant.0).bind_iter())
-        .bind(rows.iter().map(|row| DeliveryId::new(due_at(row), &random).0).bind_iter())
-        .bind(
-            rows.iter()
-                .map(|row| Hasher::new("delivery").bytes(row.news.0).bytes(&row.destination).finish().0)
-                .bind_iter(),
-        )
+        .bind(rows.iter().map(|row| row.tenant_id).bind_iter())
+        .bind(rows.iter().map(|row| row.id).bind_iter())
+        .bind(rows.iter().map(|row| &row.mark[..]).bind_iter())
         .bind(rows.iter().map(|row| &row.destination).bind_iter())
-        .bind(
-            rows.iter().map(|row| row.letter.notice().map_or("member.password_link", |it| it.topic.into())).bind_iter(),
-        )
-        .bind(rows.iter().map(|row| row.letter.notice().map(|it| it.data.operation_id.0)).bind_iter())
-        .bind(rows.iter().map(|row| serde_json::to_vec(&row.letter).expect("maps have string keys")).bind_iter())
-        .bind(rows.iter().map(|row| row.delay.map(|delay| delay.as_millis() as f64)).bind_iter())
+        .bind(rows.iter().map(|row| &row.topic).bind_iter())
+        .bind(rows.iter().map(|row| row.operation_id).bind_iter())
+        .bind(rows.iter().map(|row| &row.letter[..]).bind_iter())
+        .bind(rows.iter().map(|row| &row.state).bind_iter())
+        .bind(rows.iter().map(|row| row.due_at).bind_iter())
         .execute(connection)
         .await
         .map(drop)

@@ -59,6 +59,11 @@ async fn the_keyboard_goes_through_a_live_inbox_and_no_letter_decides() {
     browser.click("#edit").await;
     browser.sees("[role=alert]", "quantity", "edit-refused").await;
     browser.waits_for("[name=arguments]", "\"four\"").await;
+    org.register(&shop, &[reviewed()]).await;
+    browser.replace("arguments", "\"four\"", "44").await;
+    browser.click("#edit").await;
+    browser.waits_for("[role=alert]", "Your decision was not taken").await;
+    browser.waits_for("[name=arguments]", "44").await;
     browser.close().await;
 }
 
@@ -75,10 +80,15 @@ async fn several_are_decided_at_once_each_under_its_own_confirmation() {
     org.decide(&held[2], "edit", json!({"arguments": {"customer": "CHOPS", "quantity": 9000}}))
         .await
         .is(200, json!({}));
-    browser.press("jajr").await;
+    org.act(&held[0], "refresh", json!({})).await.is(200, json!({}));
+    browser.press("jajrja").await;
     assert!(shop.requests().is_empty());
     browser.click("#approve-rest").await;
-    browser.sees("[role=alert]", "1 of your decisions could not be taken", "decided").await;
+    browser.sees("[role=alert]", "2 of your decisions could not be taken", "decided").await;
+    browser.waits_for(".case + .case", "It has changed since you saw it.").await;
+    assert_eq!(ordered(&shop), ["DUMON"]);
+    browser.click("#decide").await;
+    browser.waits_for("#decided", "Order 9000").await;
 
     assert_eq!(ordered(&shop), ["ALFKI", "DUMON"]);
     for (operation, status) in

@@ -2,7 +2,7 @@
 //! difference can then be applied.
 
 use askama::Template;
-use writgate_domain::fingerprint::Digest;
+
 use writgate_domain::refusal::{Problem, Refusal};
 use writgate_domain::text::shorten;
 use writgate_domain::what_if::Judgement;
@@ -13,7 +13,7 @@ use writgate_import::Note;
 use crate::frame::Frame;
 use crate::page::{Answer, redirect, render};
 use crate::session::Admin;
-use crate::show::{Diff, Text};
+use crate::show::{Diff, Text, in_hex};
 
 const FIRST_TOOL: &str = include_str!("first_tool.yaml");
 
@@ -72,10 +72,6 @@ impl ToolsEditor {
     fn has_changes(&self) -> bool {
         self.checked.as_ref().is_some_and(|it| !it.upstreams.is_empty() || it.items.iter().any(|tool| tool.changed))
     }
-}
-
-fn in_hex(plan: &Digest) -> String {
-    serde_json::json!(plan).as_str().unwrap_or_default().to_owned()
 }
 
 fn in_words(judgement: &Judgement) -> Text {

@@ -11,6 +11,7 @@ use crate::json::Json;
 use crate::operation::guard::Rivals;
 use crate::operation::trail::{Actor, Kind};
 use crate::operation::{Approval, Approver, Confirmation, Phase, Signature, Status};
+use crate::preview::edits_in_words;
 use crate::refusal::{Code, Refusal};
 
 impl Turn<'_> {
@@ -127,11 +128,12 @@ impl Turn<'_> {
         if rivals.latest.get(&guard).is_none_or(|holder| holder.id != self.operation.id) {
             self.claim = Some(rivals.claim(guard, self.world.now).map_err(|duplicate| *duplicate.refusal)?.0);
         }
+        let changes = edits_in_words(tool, self.operation.arguments().value(), arguments.clone());
         self.start_over();
         self.require_a_person();
         Arc::make_mut(&mut self.operation.plan).inputs.edited = Some(Json::of(arguments));
         self.operation.progress.editors.push(approver.actor.clone());
-        self.note_by(&approver.actor, Kind::Edited, "Edited the arguments.");
+        self.note_by(&approver.actor, Kind::Edited, changes);
         self.begin_plan(&accepted)
     }
 

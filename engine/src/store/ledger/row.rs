@@ -1,5 +1,6 @@
 //! A change as the columns of `commit.sql`.
 
+use aws_lc_rs::digest::{SHA256, digest};
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -122,9 +123,10 @@ pub fn plan_columns(operation: &Operation) -> (Vec<u8>, Bytes) {
     (json(&operation.plan), operation.plan.request().map(|request| request.body.clone()).unwrap_or_default())
 }
 
-/// Short enough for an index.
-pub fn searchable(text: &str) -> String {
-    crate::store::storable(text.char_indices().nth(100).map_or(text, |(end, _)| &text[..end]))
+/// A record's id, short enough for an index.
+pub fn searchable(id: &str) -> String {
+    let id = crate::store::storable(id);
+    if id.len() <= 100 { id } else { hex::encode(digest(&SHA256, id.as_bytes())) }
 }
 
 fn json(value: &impl Serialize) -> Vec<u8> {

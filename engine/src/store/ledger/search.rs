@@ -10,7 +10,7 @@ use writgate_domain::time::Timestamp;
 
 use super::row::searchable;
 use crate::Result;
-use crate::store::{IdRange, Store};
+use crate::store::{IdRange, Store, storable};
 
 /// Each pair of a key and a tool is one look into an index. With more, reading in order is no slower.
 const MAX_SOURCES: usize = 10_000;
@@ -67,14 +67,19 @@ impl Store {
         };
 
         let order = if filter.oldest_first { "ASC" } else { "DESC" };
-        let by_key = "id = ANY (array(SELECT id FROM operation WHERE tenant_id = $1 AND key_hash BETWEEN $15 AND $16))
-            AND (id > $2 AND id < $3) IS TRUE";
-        let range = if filter.idempotency_key.is_some() { by_key } else { "id > $2 AND id < $3" };
-        let in_order = |table: &str, also: &str| {
-            format!(
-                "SELECT id FROM {table} WHERE tenant_id = $1 AND {range} AND {MATCHES} AND {also} ORDER BY id {order} LIMIT $4"
-            )
+        let in_order = |table: &str, also: &str| match filter.idempotency_key {
+            // The few with that key are looked up one by one. Asked for their order, the planner would walk all.
+            Some(_) => format!(
+                "SELECT found.id FROM operation o, LATERAL (SELECT id FROM {table} WHERE (tenant_id, id) = ($1, o.id)
+            AND (id > $2 AND id < $3 AND {MATCHES} AND {also}) IS TRUE LIMIT 1) found
+         WHERE o.tenant_id = $1 AND key_hash BETWEEN $15 AND $16"
+            ),
+            None => format!(
+                "SELECT id FROM {table} WHERE tenant_id = $1 AND id > $2 AND id < $3 AND {MATCHES} AND {also}
+         ORDER BY id {order} LIMIT $4"
+            ),
         };
+        let is_unsaved = outcome.is_some_and(|outcome| outcome != Outcome::Saved);
         let by_index = |leading: &str| {
             format!(
                 "SELECT id FROM result WHERE tenant_id = $1 AND {leading} AND uuid_send(id) > uuid_send($2)
@@ -89,13 +94,16 @@ impl Store {
             by_index("record_id <> '' AND record_id = $10")
         } else if subject.is_some_and(|subject| !subject.is_empty()) {
             by_index("subject <> '' AND subject = $7")
-        } else if outcome.is_some_and(|outcome| outcome != Outcome::Saved) {
-            by_index("outcome <> 'saved' AND outcome = $9")
         } else if sources.as_ref().is_some_and(|(tools, keys)| tools.len() * keys.len() <= MAX_SOURCES) {
-            let of_source = by_index("tool <> '' AND agent = each_key AND tool = each_tool");
+            let among = if is_unsaved { "outcome <> 'saved'" } else { "tool <> ''" };
+            let of_source = by_index(&format!("{among} AND agent = each_key AND tool = each_tool"));
             format!(
                 "SELECT id FROM unnest($5::text[]) each_tool, unnest($6::uuid[]) each_key, LATERAL ({of_source}) found"
             )
+        } else if is_never_sent {
+            by_index("status <> 'completed' AND status = $8")
+        } else if is_unsaved {
+            by_index("outcome <> 'saved' AND outcome = $9")
         } else {
             in_order("result", "true")
         };
@@ -147,7 +155,7 @@ impl Store {
         tools.retain(|tool| in_scope.is_none_or(|includes| includes(tool)));
         let sql = "SELECT id FROM api_key WHERE tenant_id = $1 AND role <> 'admin'
             AND ($2::text IS NULL OR $2 IN (name, 'key_' || replace(id::text, '-', '')))";
-        let keys = sqlx::query_scalar(sql).bind(self.tenant.0).bind(filter.agent.as_deref().map(searchable));
+        let keys = sqlx::query_scalar(sql).bind(self.tenant.0).bind(filter.agent.as_deref().map(storable));
         Ok((tools, keys.fetch_all(&self.database.pool).await?))
     }
 }
