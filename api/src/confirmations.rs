@@ -9,7 +9,7 @@ use writgate_domain::operation::Queue;
 use writgate_engine::access::{MayConfirm, MayDecide, MayRead};
 use writgate_engine::{Engine, Filter, Listing, Wait};
 
-use crate::extract::{Auth, Body, paged, wait};
+use crate::extract::{Auth, Body, paged, read_aside, wait};
 use crate::{Answer, ok};
 
 #[derive(Deserialize)]
@@ -55,7 +55,7 @@ pub async fn edit(
     request: HttpRequest,
     body: Body,
 ) -> Answer {
-    let decision = json::parse_as(&body.of_call(&access, None).await?)?;
+    let decision = read_aside(body.of_call(&access, None).await?, |bytes| json::parse_as(bytes)).await?;
     ok(engine.envelope(&*engine.edit(&access, &id, decision, wait(&request, Wait::USUAL)).await?))
 }
 

@@ -13,7 +13,7 @@ use writgate_domain::call::MAX_BODY_BYTES;
 use writgate_domain::json;
 use writgate_domain::refusal::Refusal;
 use writgate_engine::access::{Access, Permission, Principal};
-use writgate_engine::{Engine, Paging, Wait};
+use writgate_engine::{Engine, Error, Paging, Wait};
 
 use crate::Problem;
 
@@ -89,6 +89,17 @@ impl Body {
     pub async fn nothing(self) -> Result<(), Refusal> {
         self.json::<Nothing>().await.map(drop)
     }
+}
+
+/// Reads a large body on another thread, where it holds up no other request.
+pub async fn read_aside<T: Send + 'static>(
+    body: Bytes,
+    read: impl FnOnce(&Bytes) -> Result<T, Refusal> + Send + 'static,
+) -> Result<T, Refusal> {
+    if body.len() <= MAX_BODY_BYTES {
+        return read(&body);
+    }
+    web::block(move || read(&body)).await.unwrap_or_else(|error| Err(Error::Internal(error.to_string()).into_refusal()))
 }
 
 #[derive(Deserialize)]

@@ -31,10 +31,10 @@ pub use self::built_in::BuiltIn;
 use self::frame::Frame;
 use self::server::Server;
 use crate::Answer;
-use crate::extract::{Auth, Body};
+use crate::extract::{Auth, Body, read_aside};
 
 pub async fn serve(engine: Data<Engine>, Auth(agent): Auth<MayCall>, request: HttpRequest, body: Body) -> Answer {
-    let Frame { message, arguments } = match Frame::read(&body.of_call(&agent, None).await?) {
+    let Frame { message, arguments } = match read_aside(body.of_call(&agent, None).await?, Frame::read).await {
         Ok(frame) => frame,
         Err(refusal) => {
             let error = json!({"code": PARSE_ERROR, "message": refusal.detail});

@@ -17,6 +17,7 @@ use writgate_engine::access::Principal;
 use writgate_engine::{CallRequest, Engine, Error, Result, Wait};
 
 use super::{BuiltIn, listing, results};
+use crate::extract::read_aside;
 
 const INSTRUCTIONS: &str = "These tools write through Writgate. Give each intended write its own idempotency key, and \
     repeat that key on every retry. Every result has `next`: do what it says. Only the outcome `saved` means that the \
@@ -97,11 +98,15 @@ impl Server {
             // It may have been registered a moment ago.
             None => Box::pin(self.tools()).await?.into_iter().find(|tool| tool.id == id),
         };
-        let mut call = FunctionCall::split(tool.as_deref(), &self.arguments)?;
+        let known = tool.clone();
+        let split = move |arguments: &Bytes| {
+            let mut call = FunctionCall::split(known.as_deref(), arguments)?;
+            Ok((Bytes::from(serde_json::to_vec(&call.body.take()).expect("a value is JSON")), call))
+        };
+        let (body, mut call) = read_aside(self.arguments.clone(), split).await?;
         let in_meta = KEYS_IN_META.iter().find_map(|name| meta.get(*name).filter(|key| !key.is_null()));
         call.key = in_meta.cloned().or(call.key);
 
-        let body = serde_json::to_vec(&call.body.take())?.into();
         let request = CallRequest { tool: id, idempotency_key: call.key_bytes()?, body, wait: Wait::USUAL };
         match self.engine.call(self.agent.clone().require().await?, request).await {
             Ok(reply) => Ok(reply.envelope),

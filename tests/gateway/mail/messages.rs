@@ -132,7 +132,7 @@ async fn the_page_for_several_writes_cannot_send_a_mail_and_a_file_is_its_own_te
     let session = Session::of(&org, &org.reviewer).await;
     assert!(!session.send("GET", &format!("/approvals/together?ids={id}"), "").await.text.contains(&confirmation));
     let answer =
-        session.send("POST", "/approvals/together", &format!("shown:{confirmation}=yes&unmarked=approve")).await;
+        session.send("POST", "/approvals/together", &format!("shown:{id}={confirmation}&unmarked=approve")).await;
     assert!(answer.text.contains("from its own page") && smtp.accepted().is_empty(), "{}", answer.text);
 
     let path = format!("/operations/{id}/attachments/{}", waiting.string("/confirmation/preview/attachments/0/sha256"));

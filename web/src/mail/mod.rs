@@ -4,11 +4,15 @@ pub mod forms;
 mod inert;
 
 use serde_json::Value;
+use writgate_domain::id::ConfirmationId;
 use writgate_domain::mail::{MailPreview, Recipient, ShownAttachment};
 use writgate_domain::operation::Operation;
+use writgate_domain::refusal::Refusal;
+use writgate_engine::{Error, Wait};
 
 use self::inert::Inert;
 use crate::case::Case;
+use crate::session::Member;
 use crate::show::{Fact, Text};
 
 pub struct Message {
@@ -70,6 +74,12 @@ impl Message {
             bytes => format!("{:.1} MB", bytes as f64 / 1e6),
         }
     }
+}
+
+pub async fn is_for_an_email<P>(member: &Member<P>, confirmation: &str) -> Result<bool, Refusal> {
+    let id = confirmation.parse::<ConfirmationId>().map_err(|_| Refusal::stale_confirmation())?.operation;
+    let operation = member.engine.operation(&member.reader, &id.to_string(), Wait::NONE).await;
+    Ok(operation.map_err(Error::into_refusal)?.call.files.is_some())
 }
 
 /// Among several writes an email is not shown whole, so it cannot be decided there.

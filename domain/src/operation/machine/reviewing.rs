@@ -12,6 +12,7 @@ use crate::mail::Upload;
 use crate::operation::guard::Rivals;
 use crate::operation::trail::{Actor, Kind};
 use crate::operation::{Approval, Approver, Confirmation, Phase, Signature, Status};
+use crate::preview::edits_in_words;
 use crate::refusal::{Code, Refusal};
 
 impl Turn<'_> {
@@ -126,6 +127,7 @@ impl Turn<'_> {
             ));
         }
         self.take_guard(&accepted, rivals)?;
+        let changes = edits_in_words(tool, self.operation.arguments().value(), arguments.clone());
         self.start_over();
         self.require_a_person();
         let inputs = &mut Arc::make_mut(&mut self.operation.plan).inputs;
@@ -133,7 +135,7 @@ impl Turn<'_> {
         inputs.files.extend(files.iter().map(|upload| upload.file.clone()));
         self.operation.progress.is_revived = false;
         self.operation.progress.editors.push(approver.actor.clone());
-        self.note_by(&approver.actor, Kind::Edited, "Edited the arguments.");
+        self.note_by(&approver.actor, Kind::Edited, changes);
         self.begin_plan(&accepted)
     }
 

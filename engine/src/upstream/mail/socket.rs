@@ -10,6 +10,7 @@ use lettre::transport::smtp::client::{AsyncTokioStream, Certificate, Certificate
 use rustls_platform_verifier::BuilderVerifierExt;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpStream, lookup_host};
+use tokio::task::coop;
 use tokio::time::{Instant, timeout};
 use tokio_rustls::TlsConnector;
 use tokio_rustls::rustls::crypto::aws_lc_rs;
@@ -24,6 +25,8 @@ use crate::upstream::NotSent;
 use crate::upstream::clients::NotPublic;
 
 const MAX_RECEIVED_BYTES: usize = 4 << 20;
+/// A task has 128 turns before the runtime runs the others.
+const BYTES_PER_TURN: usize = 1024;
 
 trait Stream: AsyncRead + AsyncWrite + Send + Sync + Unpin + std::fmt::Debug {}
 
@@ -134,6 +137,10 @@ impl AsyncWrite for Socket {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         if Instant::now() > self.deadline {
             return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
+        }
+        // A fast server never makes us wait, so a large message must give way to other calls by itself.
+        for _ in 0..(bytes.len() / BYTES_PER_TURN).min(64) {
+            ready!(coop::poll_proceed(context)).made_progress();
         }
         Pin::new(&mut self.stream).poll_write(context, bytes)
     }
