@@ -101,7 +101,10 @@ impl Server {
         let known = tool.clone();
         let split = move |arguments: &Bytes| {
             let mut call = FunctionCall::split(known.as_deref(), arguments)?;
-            Ok((Bytes::from(serde_json::to_vec(&call.body.take()).expect("a value is JSON")), call))
+            // Growing would hold an attachment twice more.
+            let mut body = Vec::with_capacity(arguments.len() + 64);
+            serde_json::to_writer(&mut body, &call.body.take()).expect("a value is JSON");
+            Ok((Bytes::from(body), call))
         };
         let (body, mut call) = read_aside(self.arguments.clone(), split).await?;
         let in_meta = KEYS_IN_META.iter().find_map(|name| meta.get(*name).filter(|key| !key.is_null()));

@@ -12,27 +12,38 @@ use super::dovecot::Dovecot;
 use super::{parse, sent};
 use crate::support::*;
 
-/// A relay to `port` that drops the `cut`th burst of bytes, whichever way it goes, and the connection with it.
-/// Later connections pass. Returns its own port, and how many bursts it has seen.
-async fn cutting(port: u16, cut: usize) -> (u16, Arc<AtomicUsize>) {
+#[derive(Clone, Copy, Debug)]
+enum Cut {
+    Never,
+    /// As this turn begins. Each change of speaker is a turn, in the TLS handshake too.
+    AtTurn(usize),
+    OnceDelivered,
+}
+
+/// A relay to `port` that drops the first connection as the turn begins that `is_cut` picks. Later ones pass.
+/// Returns its own port, and how many turns the first connection has had.
+async fn cutting(port: u16, is_cut: impl Fn(usize) -> bool + Send + Sync + 'static) -> (u16, Arc<AtomicUsize>) {
     let (listener, seen) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::new(AtomicUsize::new(0)));
     let answer = (listener.local_addr().unwrap().port(), Arc::clone(&seen));
-    let pass = async move |mut client: TcpStream| -> std::io::Result<()> {
+    let pass = async move |mut client: TcpStream, is_first: bool| -> std::io::Result<()> {
         let (mut server, mut up, mut down) = (TcpStream::connect(("127.0.0.1", port)).await?, [0; 16384], [0; 16384]);
+        let mut last_speaker = "";
         loop {
-            let (bytes, to) = tokio::select! {
-                count = client.read(&mut up) => (&up[..count?], &mut server),
-                count = server.read(&mut down) => (&down[..count?], &mut client),
+            let (speaker, bytes, to) = tokio::select! {
+                count = client.read(&mut up) => ("client", &up[..count?], &mut server),
+                count = server.read(&mut down) => ("server", &down[..count?], &mut client),
             };
-            if bytes.is_empty() || seen.fetch_add(1, Relaxed) == cut {
+            let is_new_turn = std::mem::replace(&mut last_speaker, speaker) != speaker;
+            if bytes.is_empty() || (is_first && is_new_turn && is_cut(seen.fetch_add(1, Relaxed))) {
                 return Ok(());
             }
             to.write_all(bytes).await?;
         }
     };
     tokio::spawn(async move {
+        let mut is_first = true;
         while let Ok((client, _)) = listener.accept().await {
-            let _ = pass(client).await;
+            let _ = pass(client, std::mem::take(&mut is_first)).await;
         }
     });
     answer
@@ -47,9 +58,18 @@ async fn wherever_the_connection_is_cut_nothing_is_delivered_twice_and_the_repor
     let dovecot = Dovecot::start(true).await;
     let org = dovecot.org().await;
     for tls in ["implicit", "starttls"] {
-        let play = async |cut: usize| {
-            let (mut tool, id) = (dovecot.tool(tls), format!("{tls}-{cut}"));
-            let (port, seen) = cutting(tool["email"]["smtp"]["port"].as_u64().unwrap() as u16, cut).await;
+        let play = async |cut: Cut| {
+            let (mut tool, id) = (dovecot.tool(tls), format!("{tls}-{cut:?}").replace(['(', ')'], ""));
+            let (relay, subject) = (dovecot.relay.clone(), id.clone());
+            let count =
+                move || relay.accepted().iter().filter(|it| parse(&it.message).subject() == Some(&subject)).count();
+            let delivered = count.clone();
+            let is_cut = move |turn| match cut {
+                Cut::Never => false,
+                Cut::AtTurn(at) => turn == at,
+                Cut::OnceDelivered => delivered() > 0,
+            };
+            let (port, seen) = cutting(tool["email"]["smtp"]["port"].as_u64().unwrap() as u16, is_cut).await;
             merge(
                 &mut tool,
                 &json!({"id": id, "email": {"smtp": {"port": port, "retry": {"backoff_ms": 1}}},
@@ -58,8 +78,6 @@ async fn wherever_the_connection_is_cut_nothing_is_delivered_twice_and_the_repor
             org.put_tools([tool]).await;
             let waiting = org.call_with(&id, "k", json!({"arguments": letter(json!({"subject": id}))})).await;
             org.confirm(&waiting).await.is(200, json!({}));
-            let count =
-                || dovecot.relay.accepted().iter().filter(|it| parse(&it.message).subject() == Some(&id)).count();
             let is_unproven = async || count() == 0 && has_looked(&org, &waiting, "Sent folder has no copy").await;
             eventually(&id, async || org.read(&waiting).await.has(&sent()) || is_unproven().await).await;
 
@@ -73,11 +91,11 @@ async fn wherever_the_connection_is_cut_nothing_is_delivered_twice_and_the_repor
             };
             (ending, seen.load(Relaxed))
         };
-        // One that is never cut shows how long the dialogue is. Bursts may split, so a few more are tried.
-        let (_, length) = play(usize::MAX).await;
-        let played = stream::iter(0..length + 3).map(play).buffer_unordered(4);
+        let (ending, turns) = play(Cut::Never).await;
+        assert_eq!([ending, play(Cut::OnceDelivered).await.0], ["sent at once", "found in Sent"]);
+        let played = stream::iter(0..turns).map(Cut::AtTurn).map(play).buffer_unordered(4);
         let endings: BTreeSet<_> = played.map(|(ending, _)| ending).collect().await;
-        assert!(["sent again", "found in Sent", "sent at once"].iter().all(|it| endings.contains(it)), "{endings:?}");
+        assert!(turns > 12 && endings.contains("sent again"), "{turns} {endings:?}");
     }
 }
 
