@@ -1,5 +1,6 @@
 //! What an agent asks for, and the hashes under which it is known.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -15,12 +16,20 @@ pub const MAX_BODY_BYTES: usize = 1 << 20;
 const MAX_KEY_LENGTH: usize = 255;
 
 /// The body of a call.
-#[derive(Debug)]
+#[derive(Debug, JsonSchema)]
+#[schemars(deny_unknown_fields)]
 pub struct CallBody {
+    /// As the tool's `input_schema` describes them. Only these are compared on a retry.
+    #[schemars(with = "Map<String, Value>", default = "Map::new")]
     pub arguments: Value,
+    /// Why the agent asks, for the reviewer.
     pub reason: Option<String>,
+    /// Echoed in envelopes and webhooks.
     pub metadata: Option<Json>,
+    /// The settled operation that this one repeats on purpose, to get past the duplicate guard.
     pub repeat_of: Option<OperationId>,
+    /// Answers with the preview and the policies' verdict, and stores and sends nothing.
+    #[schemars(rename = "dry_run", with = "Option<bool>")]
     pub is_dry_run: bool,
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::id::KeyId;
@@ -39,7 +40,8 @@ impl Pause {
 }
 
 /// The tools that a key may use: all, or those that match a pattern such as `refund_*`.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[schemars(inline)]
 pub struct ToolScope(pub Option<Vec<String>>);
 
 impl ToolScope {

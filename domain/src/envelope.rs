@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use uuid::Uuid;
 
@@ -18,18 +19,23 @@ use crate::time::Timestamp;
 const POLL_AFTER_MS: u64 = 1000;
 
 /// Fields that do not apply are null or absent.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Envelope {
+    /// Null for a read that was not stored.
     pub id: Option<OperationId>,
     pub tool: String,
     pub idempotency_key: Option<String>,
+    /// This answers a retry.
     pub replayed: bool,
+    /// A person has changed the arguments.
     pub edited: bool,
     pub status: Status,
+    /// Null for a read that succeeded.
     pub outcome: Option<Outcome>,
     pub evidence: Option<Evidence>,
     pub next: Next,
     pub record_id: Option<String>,
+    /// The upstream's record, never an echo of the request.
     pub data: Option<Json>,
     pub error: Option<Failure>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,11 +54,12 @@ pub struct Envelope {
     pub resubmitted_as: Option<OperationId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resubmission_of: Option<OperationId>,
+    /// When the result stops being replayed.
     pub key_expires_at: Option<AsText<Timestamp>>,
     pub metadata: Option<Json>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     Continue,
@@ -65,20 +72,23 @@ pub enum Action {
     RetrySameKey,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// What the caller should do now.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Next {
     pub action: Action,
     pub message: String,
     pub after_ms: Option<u64>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Failure {
     pub code: &'static str,
     pub message: String,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// One item of a bulk write, which is an operation of its own.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "BulkItem")]
 pub struct Item {
     pub id: OperationId,
     pub key: String,
@@ -88,14 +98,16 @@ pub struct Item {
     pub replayed: bool,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// Of a deletion.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Receipt {
     pub record_id: Option<String>,
     pub deleted_at: AsText<Timestamp>,
     pub record: Option<Json>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// The approval that a prepared write waits for.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Confirmation {
     pub id: ConfirmationId,
     pub expires_at: AsText<Timestamp>,
@@ -107,31 +119,34 @@ pub struct Confirmation {
     pub policies: Vec<Demand>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// A choice that the user must make before the write is prepared.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Selection {
     pub id: String,
     pub expires_at: AsText<Timestamp>,
     pub options: Vec<Choice>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Choice {
     pub id: String,
     pub label: String,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Approvals {
     pub needed: u32,
     pub by: Vec<String>,
     pub group: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+/// Why a person has been asked to find out what happened.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 pub struct Escalation {
     pub reason: String,
     pub opened_at: AsText<Timestamp>,
     pub reference: String,
+    #[schemars(with = "String", extend("format" = "uuid"))]
     pub upstream_key: Uuid,
     pub runbook: Option<String>,
     pub owner: Option<String>,

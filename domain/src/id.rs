@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use uuid::Uuid;
 
 use crate::Random;
+use crate::schemas::written_as;
 use crate::time::Timestamp;
 
 #[derive(Debug, thiserror::Error)]
@@ -57,6 +58,7 @@ macro_rules! prefixed_id {
         }
 
         text_serde!($name);
+        written_as!($name, {"type": "string", "pattern": concat!("^", $prefix, "[0-9a-f]{32}$")});
     )*};
 }
 
@@ -109,3 +111,4 @@ impl FromStr for ConfirmationId {
 }
 
 text_serde!(ConfirmationId);
+written_as!(ConfirmationId, {"type": "string", "pattern": "^cf_[0-9a-f]{48}$"});

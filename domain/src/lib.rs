@@ -22,6 +22,7 @@ pub mod prepare;
 pub mod preview;
 pub mod privacy;
 pub mod refusal;
+mod schemas;
 pub mod text;
 pub mod time;
 pub mod tool;

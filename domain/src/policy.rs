@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bigdecimal::{BigDecimal, Signed};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use strum::{EnumString, VariantNames};
@@ -38,7 +39,7 @@ pub struct Policy {
     pub budget: Option<Budget>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Quorum {
     pub approvals: u32,
     pub group: Option<String>,
@@ -60,7 +61,7 @@ pub enum Over {
 }
 
 /// A policy's call for review.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Demand {
     pub policy: String,
     pub reason: String,

@@ -1,12 +1,13 @@
 //! Why a request was not taken. A refusal never says `failed`: it knows nothing of earlier attempts.
 
+use schemars::JsonSchema;
 use serde::Serialize;
-use strum::IntoStaticStr;
+use strum::{EnumIter, IntoStaticStr};
 
 use crate::envelope::Action;
 use crate::id::OperationId;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, IntoStaticStr, EnumIter, JsonSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum Code {
@@ -93,14 +94,15 @@ impl Code {
 }
 
 /// A place in a file. Both counts start at 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 pub struct Position {
     pub line: usize,
     pub column: usize,
 }
 
 /// One of several faults in a file (with a position) or in a call's arguments (with a pointer).
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[schemars(rename = "Fault")]
 pub struct Problem {
     #[serde(flatten)]
     pub position: Option<Position>,
@@ -112,7 +114,7 @@ pub struct Problem {
     pub hint: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, thiserror::Error)]
+#[derive(Clone, Debug, Serialize, thiserror::Error, JsonSchema)]
 #[error("{detail}")]
 pub struct Refusal {
     pub code: Code,

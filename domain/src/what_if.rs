@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 
 use bigdecimal::BigDecimal;
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::operation::{Facts, Operation, Outcome};
 use crate::policy::{Charge, Policies};
 use crate::tool::Tool;
 
-#[derive(Clone, Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case", tag = "verdict", content = "reason")]
 pub enum Judgement {
     Allow,

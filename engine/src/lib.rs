@@ -33,7 +33,7 @@ use writgate_domain::operation::Operation;
 pub use clock::{now, random_token};
 pub use error::{Error, Result};
 pub use listing::{Listing, MAX_PAGE, Paging};
-pub use pipeline::{CallRequest, Claim, ClaimLimits, Decision, DueWork, Reply, ResolveRequest, Similar, Wait};
+pub use pipeline::{CallRequest, Claim, ClaimLimits, Decision, DryRun, DueWork, Reply, ResolveRequest, Similar, Wait};
 pub use secrets::MasterKey;
 pub use store::{COMMIT_STATEMENT, DeliveryState, Filter, SESSION_SETTINGS, Work, migrate};
 pub use tenant::Limits;

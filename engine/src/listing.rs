@@ -2,21 +2,26 @@
 
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use writgate_domain::refusal::Refusal;
 
 const DEFAULT_PAGE: usize = 50;
 pub const MAX_PAGE: usize = 200;
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 pub struct Paging {
+    /// The `next_cursor` of the page before.
     pub cursor: Option<String>,
+    #[schemars(range(min = 1, max = MAX_PAGE), extend("default" = DEFAULT_PAGE))]
     pub limit: Option<usize>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "{T}Page")]
 pub struct Listing<T> {
     pub items: Vec<T>,
+    /// Null on the last page.
     pub next_cursor: Option<String>,
 }
 

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use ipnet::IpNet;
 use parking_lot::RwLock;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 use tokio::sync::{Mutex, Semaphore};
@@ -90,13 +91,14 @@ pub enum State {
 }
 
 /// What the operator allows an organisation.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub calls_per_second: Option<NonZeroU32>,
     /// In each process.
     pub sends_in_flight: Option<NonZeroU32>,
     /// Ranges that are not public, and that this organisation alone may reach.
+    #[schemars(with = "Vec<String>", example = ["10.1.0.0/16"])]
     pub egress_allow: Vec<IpNet>,
 }
 

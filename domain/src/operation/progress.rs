@@ -1,5 +1,6 @@
 //! The changing state of an operation. It is stored as JSON, so its names are part of the format.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::trail::Actor;
@@ -148,7 +149,7 @@ pub struct Owner {
     pub at: Timestamp,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Evidence {
     Response,

@@ -5,6 +5,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Evidence, Operation, Outcome, Settlement, Status};
@@ -35,9 +36,10 @@ impl fmt::Display for Actor {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::IntoStaticStr, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
+#[schemars(rename = "EventKind")]
 pub enum Kind {
     Received,
     SelectionRequested,
@@ -69,7 +71,8 @@ pub struct Entry {
 }
 
 /// An entry as the API gives it.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Event")]
 pub struct Shown {
     at: AsText<Timestamp>,
     kind: Kind,

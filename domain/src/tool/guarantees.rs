@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{AutoApprove, EffectKind, MAX_ITEMS, Proof, Tool};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Tool")]
 pub struct Description<'a> {
     pub id: &'a str,
     pub version: i32,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use writgate_domain::call::User;
@@ -26,9 +27,10 @@ const MAX_NAME_BYTES: usize = 255;
 /// A token travels in a header, and proxies commonly take 8 KiB of those.
 const MAX_TOKEN_BYTES: usize = 7000;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewToken {
+    /// The end user.
     subject: String,
     session: String,
     #[serde(default)]
@@ -36,11 +38,12 @@ pub struct NewToken {
     #[serde(default)]
     tools: ToolScope,
     /// Seconds, or a duration such as `30m`.
+    #[schemars(extend("type" = ["integer", "string", "null"]))]
     ttl: Option<Value>,
     auth: Option<UserAuth>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct UserAuth {
     pub token: String,

@@ -12,6 +12,7 @@ mod sso;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{EnumString, IntoStaticStr};
 use writgate_domain::call::{Call, User};
@@ -32,7 +33,7 @@ use crate::error::in_time;
 use crate::tenant::{Snapshot, Tenant};
 use crate::{Engine, Result};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumString, IntoStaticStr)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, EnumString, IntoStaticStr, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum KeyRole {
@@ -41,7 +42,9 @@ pub enum KeyRole {
     Admin,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, EnumString, IntoStaticStr)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, EnumString, IntoStaticStr, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum MemberRole {
@@ -118,6 +121,8 @@ permissions! {
         Role::Key(KeyRole::Admin) | Role::Member(MemberRole::Admin | MemberRole::Owner),
     /// See the organisation as a whole.
     MayOversee: "an admin key or a member", at_once: true, Role::Key(KeyRole::Admin) | Role::Member(_),
+    /// Act on one's own account, which a key does not have.
+    MayUseAccount: "a signed-in member", at_once: true, Role::Member(_),
     MayOwn: "a signed-in owner", at_once: true, Role::Member(MemberRole::Owner),
 }
 

@@ -9,7 +9,7 @@ use writgate_domain::fingerprint::{Digest, Hasher};
 use writgate_domain::id::{MemberId, TenantId};
 use writgate_domain::refusal::{Code, Refusal};
 
-use super::{Access, Login, MayOversee};
+use super::{Login, Principal};
 use crate::admin::Invitation;
 use crate::clock::now;
 use crate::error::in_time;
@@ -100,7 +100,7 @@ impl Engine {
     }
 
     /// Ends the member's sessions, and returns the token of a new one.
-    pub async fn change_password(&self, member: &Access<MayOversee>, present: String, new: String) -> Result<String> {
+    pub async fn change_password(&self, member: &Principal, present: String, new: String) -> Result<String> {
         let email = member
             .approver()
             .ok_or_else(|| Refusal::new(Code::Forbidden, "A key has no password.", "Rotate it instead."))?

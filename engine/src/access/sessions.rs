@@ -6,6 +6,7 @@ use std::time::Duration;
 use argon2::password_hash::phc::PasswordHash;
 use argon2::{Argon2, PasswordHasher, PasswordVerifier};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Semaphore;
 use writgate_domain::fingerprint::{Digest, Hasher};
@@ -30,7 +31,7 @@ const MAX_HASHES_AT_ONCE: usize = 2;
 /// Checked when there is no such member, so that the time taken does not tell.
 static DECOY_HASH: LazyLock<String> = LazyLock::new(|| hash("no member has this password").unwrap_or_default());
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Login {
     pub org: String,

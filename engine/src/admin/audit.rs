@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use writgate_domain::envelope::AsText;
 use writgate_domain::id::AuditId;
@@ -22,7 +23,7 @@ use crate::{Engine, Error, Listing, Paging, Result};
 /// With a byte-order mark, without which Excel does not read it as UTF-8.
 const CSV_HEADING: &str = "\u{feff}id,at,actor,action,target,detail\r\n";
 
-#[derive(Clone, Default, Deserialize)]
+#[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AuditFilter {
     pub actor: Option<String>,
@@ -31,14 +32,14 @@ pub struct AuditFilter {
     pub until: Option<AsText<Timestamp>>,
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum AuditFormat {
     Jsonl,
     Csv,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct AuditEntry {
     pub id: AuditId,
     pub at: AsText<Timestamp>,

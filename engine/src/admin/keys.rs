@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use chrono::Utc;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use writgate_domain::config::{ToolScope, is_name};
 use writgate_domain::envelope::AsText;
@@ -21,7 +22,7 @@ use crate::{Engine, Listing, Paging, Result};
 const MAX_NAME_CHARACTERS: usize = 100;
 const LONGEST_OVERLAP: Duration = Duration::from_secs(30 * 24 * 3600);
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewKey {
     pub name: String,
@@ -31,7 +32,7 @@ pub struct NewKey {
     pub expires_at: Option<AsText<Timestamp>>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Rotation {
     /// How long the old text still works, such as `24h`.
@@ -40,13 +41,13 @@ pub struct Rotation {
     pub expires_at: Option<AsText<Timestamp>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct CreatedKey {
     pub id: KeyId,
     pub key: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct KeyInfo {
     pub id: KeyId,
     pub name: String,

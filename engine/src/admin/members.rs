@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use chrono::Utc;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use writgate_domain::envelope::AsText;
 use writgate_domain::id::{MemberId, TenantId};
@@ -20,7 +21,7 @@ use crate::{Engine, Listing, Paging, Result};
 
 const MAX_GROUPS: usize = 100;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewMember {
     pub email: String,
@@ -30,21 +31,21 @@ pub struct NewMember {
 }
 
 /// What is left out stays as it is.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct MemberChange {
     pub role: Option<MemberRole>,
     pub groups: Option<Vec<String>>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Invitation {
     pub id: MemberId,
     pub invite_token: String,
     pub invite_url: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct MemberInfo {
     pub id: MemberId,
     pub email: String,
@@ -56,7 +57,7 @@ pub struct MemberInfo {
 }
 
 /// A group is there as long as a member, a policy or a notification names it.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Group {
     pub name: String,
     pub members: Vec<String>,

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
+use schemars::JsonSchema;
 use serde::Serialize;
 use writgate_domain::compile::{self, Server};
 use writgate_domain::envelope::AsText;
@@ -23,7 +24,7 @@ use crate::{DeliveryState, Engine, Listing, Paging, Result};
 const SOURCE: &str = "notifications";
 const NONE: &str = "notifications: []\n";
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Delivery {
     /// A webhook's `webhook-id`.
     pub id: DeliveryId,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use writgate_domain::envelope::AsText;
 use writgate_domain::time::Timestamp;
@@ -12,7 +13,7 @@ use crate::store::hour_of;
 use crate::tally::{APPROVAL_SPANS, Metric};
 use crate::{Engine, Result, now};
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 pub enum Period {
     #[default]
     #[serde(rename = "24h")]
@@ -23,7 +24,7 @@ pub enum Period {
     Month,
 }
 
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct Overview {
     pub step_hours: i32,
     pub steps: Vec<Step>,
@@ -36,7 +37,8 @@ pub struct Overview {
 }
 
 /// Writes by how they first settled, and the duplicates that were prevented.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
+#[schemars(rename = "OverviewStep")]
 pub struct Step {
     pub from: AsText<Timestamp>,
     pub saved: i64,
@@ -49,7 +51,7 @@ pub struct Step {
 }
 
 /// Of attempts to write.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, JsonSchema)]
 pub struct UpstreamHealth {
     pub name: String,
     pub answered: i64,

@@ -1,6 +1,7 @@
 //! Changing the policies, and showing beforehand what the change would have done.
 
 use bytes::Bytes;
+use schemars::JsonSchema;
 use serde::Serialize;
 use writgate_domain::call::IdempotencyKey;
 use writgate_domain::compile;
@@ -21,7 +22,7 @@ const RECENT: usize = 500;
 /// An operation can hold megabytes, so only a few are in memory at once.
 const READ_AT_ONCE: usize = 50;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct PolicyChange {
     /// How many the file has.
     pub policies: usize,
@@ -33,7 +34,7 @@ pub struct PolicyChange {
     pub effects: Vec<PolicyEffect>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct PolicyEffect {
     pub operation_id: OperationId,
     pub summary: String,

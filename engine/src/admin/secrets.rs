@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 use writgate_domain::config::is_name;
@@ -19,7 +20,7 @@ use crate::{Engine, Listing, Paging, Result};
 /// Room for a chain of certificates.
 const MAX_SECRET_BYTES: usize = 64 << 10;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct SecretInfo {
     pub name: String,
     pub changed_at: AsText<Timestamp>,

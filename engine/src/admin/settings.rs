@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use writgate_domain::config::Pause;
 use writgate_domain::refusal::Refusal;
@@ -14,7 +15,7 @@ use crate::{Engine, Result};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct OrganisationSettings {
     pub org: String,
     pub paused: bool,

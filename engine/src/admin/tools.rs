@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use writgate_domain::compile::{self, Catalog, Compiled, Server};
@@ -14,7 +15,7 @@ use super::{Admin, Affects, diff};
 use crate::error::off_thread;
 use crate::{Engine, Listing, Paging, Result};
 
-#[derive(Clone, Copy, Default, Deserialize)]
+#[derive(Clone, Copy, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Apply {
     /// Only for tools: removes those that the file does not have.
@@ -37,7 +38,7 @@ impl Apply {
     }
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Applied {
     pub items: Vec<AppliedTool>,
     pub upstreams: Vec<AppliedFile>,
@@ -46,7 +47,7 @@ pub struct Applied {
     pub plan: Digest,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct AppliedTool {
     pub id: String,
     pub version: i32,
@@ -56,13 +57,13 @@ pub struct AppliedTool {
     pub diff: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct AppliedFile {
     pub name: String,
     pub diff: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ToolInfo {
     pub id: String,
     pub version: i32,

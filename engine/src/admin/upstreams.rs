@@ -1,5 +1,6 @@
 //! Listing and removing upstreams. A tool file adds and changes them.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 use writgate_domain::refusal::Refusal;
@@ -8,7 +9,7 @@ use super::{Admin, Affects, diff};
 use crate::error::in_time;
 use crate::{Engine, Listing, Paging, Result};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct UpstreamInfo {
     pub name: String,
     /// As it is in a tool file.

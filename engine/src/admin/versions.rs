@@ -1,5 +1,6 @@
 //! A tool's history, and going back in it.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::{Value, json};
 use writgate_domain::config::is_name;
@@ -12,7 +13,7 @@ use crate::clock::shown;
 use crate::error::{in_time, off_thread};
 use crate::{Engine, Listing, Paging, Result};
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ToolVersion {
     pub version: i32,
     pub created_by: String,

@@ -3,6 +3,7 @@
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use writgate_domain::config::{ToolScope, is_name};
 use writgate_domain::envelope::AsText;
@@ -23,7 +24,7 @@ const OPERATOR: &str = "the operator";
 /// In each process.
 const SIGN_UPS_AN_HOUR: u32 = 30;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NewOrganisation {
     pub slug: String,
@@ -33,14 +34,14 @@ pub struct NewOrganisation {
     pub limits: Limits,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct CreatedOrganisation {
     pub org: String,
     pub invite_token: String,
     pub invite_url: String,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct OrganisationInfo {
     pub id: TenantId,
     pub slug: String,

@@ -16,6 +16,7 @@ mod submit;
 mod wait;
 
 pub use due::{Claim, ClaimLimits, DueWork};
+pub use rehearsal::DryRun;
 pub use review::{Decision, ResolveRequest};
 pub use similar::Similar;
 pub use submit::{CallRequest, Reply};

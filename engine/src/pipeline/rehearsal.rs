@@ -3,14 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Serialize;
 use writgate_domain::call::{Call, IdempotencyKey};
-use writgate_domain::envelope::Envelope;
+use writgate_domain::envelope::{Choice, Envelope};
 use writgate_domain::id::OperationId;
 use writgate_domain::json::Json;
 use writgate_domain::operation::guard::Rivals;
 use writgate_domain::operation::machine::{self, Step, World};
 use writgate_domain::operation::{Phase, Status};
+use writgate_domain::policy::Demand;
 use writgate_domain::preview::Disclosure;
 use writgate_domain::refusal::{Code, Refusal};
 use writgate_domain::tool::Tool;
@@ -21,6 +23,31 @@ use crate::clock::{now, random};
 use crate::error::in_time;
 use crate::store::{Committed, Spend};
 use crate::{Error, Result};
+
+/// What a call would come to. Nothing was stored or sent.
+#[derive(Default, Serialize, JsonSchema)]
+pub struct DryRun {
+    #[schemars(extend("const" = true))]
+    dry_run: bool,
+    tool: String,
+    verdict: Verdict,
+    reason: Option<String>,
+    policies: Vec<Demand>,
+    summary: Option<String>,
+    preview: Option<Json>,
+    options: Option<Vec<Choice>>,
+}
+
+#[derive(Default, Serialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Verdict {
+    Send,
+    Review,
+    Select,
+    #[default]
+    Deny,
+    Fail,
+}
 
 impl Submission {
     /// It is stored only if it ends in a choice, which its caller must come back to.
@@ -47,7 +74,7 @@ impl Submission {
         let report = loop {
             let operation = match self.rehearse(Arc::clone(&tool), &full).await {
                 Err(Error::Refused(refusal)) if refusal.code == Code::PolicyDenied => {
-                    break json!({"verdict": "deny", "reason": refusal.detail});
+                    break DryRun { verdict: Verdict::Deny, reason: Some(refusal.detail), ..DryRun::default() };
                 }
                 rehearsed => rehearsed?.1.operation,
             };
@@ -57,21 +84,27 @@ impl Submission {
                 continue;
             }
             let verdict = match (operation.status(), &operation.progress.phase) {
-                (Status::NeedsConfirmation, _) => "review",
-                (Status::NeedsSelection, _) => "select",
-                (Status::Rejected, _) => "deny",
-                (_, Phase::Preparing | Phase::Settled(_)) => "fail",
-                _ => "send",
+                (Status::NeedsConfirmation, _) => Verdict::Review,
+                (Status::NeedsSelection, _) => Verdict::Select,
+                (Status::Rejected, _) => Verdict::Deny,
+                (_, Phase::Preparing | Phase::Settled(_)) => Verdict::Fail,
+                _ => Verdict::Send,
             };
             let (preview, options) = (
                 Disclosure::of(&operation, &tool).preview,
                 self.engine.envelope(&operation).selection.map(|it| it.options),
             );
-            break json!({"verdict": verdict, "reason": operation.trouble(), "policies": operation.demands(),
-                         "summary": preview.summary, "preview": preview.fields, "options": options});
+            break DryRun {
+                verdict,
+                reason: operation.trouble().map(str::to_owned),
+                policies: operation.demands().to_vec(),
+                summary: Some(preview.summary),
+                preview: Some(preview.fields),
+                options,
+                ..DryRun::default()
+            };
         };
-        let mut report = report;
-        (report["dry_run"], report["tool"]) = (true.into(), tool.id.clone().into());
+        let report = DryRun { dry_run: true, tool: tool.id.clone(), ..report };
         Ok(Reply { http_status: 200, is_replay: false, envelope: Json::of(&report) })
     }
 

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 use writgate_domain::call::{Call, IdempotencyKey, Origin};
@@ -24,24 +25,31 @@ use crate::{Engine, Error, Result};
 
 const MAX_NOTE_CHARACTERS: usize = 4000;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct ResolveRequest {
+    #[schemars(extend("enum" = ["saved", "failed"]), with = "String")]
     pub outcome: Outcome,
     pub record_id: Option<String>,
     pub note: String,
+    /// Opens a linked operation for review, if this one failed.
     #[serde(default)]
     pub resubmit: bool,
 }
 
 /// The body of a confirmation, a rejection or an edit.
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Decision {
+    /// Only for a rejection.
     pub reason: Option<String>,
+    /// Only for an edit, which needs them.
     pub arguments: Option<Value>,
+    /// A host names the session that is deciding.
     pub session: Option<String>,
+    /// A host names the person who decided.
     pub approver: Option<String>,
+    /// A host may renew the end user's own token.
     pub auth: Option<UserAuth>,
 }
 
