@@ -57,6 +57,7 @@ fn serve(engine: Engine, listener: TcpListener) -> Result<ServerHandle> {
     let app = move || {
         App::new()
             .app_data(Data::new(engine.for_this_runtime()))
+            .app_data(Data::new(writgate_web::ApiDocument(writgate_api::document)))
             .configure(writgate_api::routes)
             .configure(writgate_web::routes)
     };

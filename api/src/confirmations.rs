@@ -1,28 +1,33 @@
 //! `/v1/confirmations`
 
-use actix_web::HttpRequest;
 use actix_web::web::{Data, Path};
+use schemars::JsonSchema;
 use serde::Deserialize;
-
+use writgate_domain::envelope::Envelope;
 use writgate_domain::operation::Queue;
 use writgate_engine::access::{MayConfirm, MayDecide, MayRead};
-use writgate_engine::{Engine, Filter, Listing, Wait};
+use writgate_engine::{Decision, Engine, Filter, Listing, Wait};
 
-use crate::extract::{Auth, Body, paged, wait};
-use crate::{Answer, ok};
+use crate::answer::{Answer, ok};
+use crate::extract::{Auth, Body, Paged, Prefer};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Search {
+pub struct Search {
+    /// Only those that this member can decide.
     #[serde(default)]
     mine: bool,
 }
 
-pub async fn list(engine: Data<Engine>, Auth(reader): Auth<MayRead>, request: HttpRequest) -> Answer {
-    let (Search { mine }, paging) = paged(&request)?;
+pub async fn list(
+    engine: Data<Engine>,
+    Auth(reader): Auth<MayRead>,
+    query: Paged<Search>,
+) -> Answer<Listing<Envelope>> {
+    let (Search { mine }, paging) = query.both()?;
     let approver = reader.approver().filter(|_| mine && reader.has::<MayDecide>());
     if mine && approver.is_none() {
-        return ok(Listing::<()> { items: Vec::new(), next_cursor: None });
+        return ok(Listing { items: Vec::new(), next_cursor: None });
     }
     let filter = Filter {
         queue: Some(Queue::Review),
@@ -37,13 +42,18 @@ pub async fn confirm(
     engine: Data<Engine>,
     Auth(access): Auth<MayConfirm>,
     id: Path<String>,
-    request: HttpRequest,
-    body: Body,
-) -> Answer {
-    ok(engine.envelope(&*engine.confirm(&access, &id, body.json().await?, wait(&request, Wait::USUAL)).await?))
+    prefer: Prefer,
+    body: Body<Decision>,
+) -> Answer<Envelope> {
+    ok(engine.envelope(&*engine.confirm(&access, &id, body.json().await?, prefer.or(Wait::USUAL)).await?))
 }
 
-pub async fn reject(engine: Data<Engine>, Auth(access): Auth<MayConfirm>, id: Path<String>, body: Body) -> Answer {
+pub async fn reject(
+    engine: Data<Engine>,
+    Auth(access): Auth<MayConfirm>,
+    id: Path<String>,
+    body: Body<Decision>,
+) -> Answer<Envelope> {
     ok(engine.envelope(&*engine.reject(&access, &id, body.json().await?).await?))
 }
 
@@ -51,8 +61,8 @@ pub async fn edit(
     engine: Data<Engine>,
     Auth(access): Auth<MayConfirm>,
     id: Path<String>,
-    request: HttpRequest,
-    body: Body,
-) -> Answer {
-    ok(engine.envelope(&*engine.edit(&access, &id, body.json().await?, wait(&request, Wait::USUAL)).await?))
+    prefer: Prefer,
+    body: Body<Decision>,
+) -> Answer<Envelope> {
+    ok(engine.envelope(&*engine.edit(&access, &id, body.json().await?, prefer.or(Wait::USUAL)).await?))
 }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use writgate_domain::tool::{Function, Tool};
 
 use crate::mcp::BuiltIn;
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Format {
     /// Chat Completions.
@@ -17,26 +18,23 @@ pub enum Format {
     Anthropic,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 #[serde(untagged)]
+#[schemars(rename = "FunctionDefinition")]
 pub enum Definition<'a> {
-    Nested {
-        r#type: &'static str,
-        function: OpenaiFunction<'a>,
-    },
+    /// For `openai`.
+    Nested { r#type: &'static str, function: OpenaiFunction<'a> },
+    /// For `openai-responses`.
     Flat {
         r#type: &'static str,
         #[serde(flatten)]
         function: OpenaiFunction<'a>,
     },
-    Anthropic {
-        name: &'a str,
-        description: &'a str,
-        input_schema: &'a Map<String, Value>,
-    },
+    /// For `anthropic`.
+    Anthropic { name: &'a str, description: &'a str, input_schema: &'a Map<String, Value> },
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct OpenaiFunction<'a> {
     name: &'a str,
     description: &'a str,

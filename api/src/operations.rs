@@ -1,21 +1,21 @@
 //! `/v1/operations`
 
-use actix_web::HttpRequest;
 use actix_web::web::{Data, Path};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use writgate_domain::envelope::AsText;
+use writgate_domain::envelope::{AsText, Envelope};
 use writgate_domain::operation::trail::Shown;
 use writgate_domain::operation::{Outcome, Status};
 use writgate_domain::time::Timestamp;
 use writgate_engine::access::{MayDecide, MayRead, MayRefresh, MaySteer};
-use writgate_engine::{Engine, Filter, Wait};
+use writgate_engine::{Engine, Filter, Listing, ResolveRequest, Wait};
 
-use crate::extract::{Auth, Body, paged, wait};
-use crate::{Answer, Items, ok};
+use crate::answer::{Answer, Items, ok};
+use crate::extract::{Auth, Body, Nothing, Paged, Prefer};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Search {
+pub struct Search {
     tool: Option<String>,
     agent: Option<String>,
     idempotency_key: Option<String>,
@@ -26,40 +26,56 @@ struct Search {
     until: Option<AsText<Timestamp>>,
 }
 
-pub async fn list(engine: Data<Engine>, Auth(reader): Auth<MayRead>, request: HttpRequest) -> Answer {
-    let (Search { tool, agent, idempotency_key, record_id, status, outcome, since, until }, paging) = paged(&request)?;
+pub async fn list(
+    engine: Data<Engine>,
+    Auth(reader): Auth<MayRead>,
+    query: Paged<Search>,
+) -> Answer<Listing<Envelope>> {
+    let (Search { tool, agent, idempotency_key, record_id, status, outcome, since, until }, paging) = query.both()?;
     let (since, until) = (since.map(|it| it.0), until.map(|it| it.0));
     let filter = Filter { tool, agent, idempotency_key, record_id, status, outcome, since, until, ..Filter::default() };
     ok(engine.operations(&reader, filter, &paging).await?.map(|operation| engine.envelope(&operation)))
 }
 
-pub async fn show(engine: Data<Engine>, Auth(reader): Auth<MayRead>, id: Path<String>, request: HttpRequest) -> Answer {
-    ok(engine.envelope(&*engine.operation(&reader, &id, wait(&request, Wait::NONE)).await?))
+pub async fn show(
+    engine: Data<Engine>,
+    Auth(reader): Auth<MayRead>,
+    id: Path<String>,
+    prefer: Prefer,
+) -> Answer<Envelope> {
+    ok(engine.envelope(&*engine.operation(&reader, &id, prefer.or(Wait::NONE)).await?))
 }
 
-pub async fn events(engine: Data<Engine>, Auth(reader): Auth<MayRead>, id: Path<String>) -> Answer {
+pub async fn events(engine: Data<Engine>, Auth(reader): Auth<MayRead>, id: Path<String>) -> Answer<Items<Shown>> {
     let trail = engine.trail(&reader, &*engine.operation(&reader, &id, Wait::NONE).await?).await?;
     ok(Items { items: trail.into_iter().map(Shown::from).collect() })
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Select {
+    selection_id: String,
+    /// An option's id.
+    choice: String,
 }
 
 pub async fn select(
     engine: Data<Engine>,
     Auth(access): Auth<MaySteer>,
     id: Path<String>,
-    request: HttpRequest,
-    body: Body,
-) -> Answer {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Select {
-        selection_id: String,
-        choice: String,
-    }
+    prefer: Prefer,
+    body: Body<Select>,
+) -> Answer<Envelope> {
     let Select { selection_id, choice } = body.json().await?;
-    ok(engine.envelope(&*engine.select(&access, &id, selection_id, choice, wait(&request, Wait::USUAL)).await?))
+    ok(engine.envelope(&*engine.select(&access, &id, selection_id, choice, prefer.or(Wait::USUAL)).await?))
 }
 
-pub async fn cancel(engine: Data<Engine>, Auth(access): Auth<MaySteer>, id: Path<String>, body: Body) -> Answer {
+pub async fn cancel(
+    engine: Data<Engine>,
+    Auth(access): Auth<MaySteer>,
+    id: Path<String>,
+    body: Body<Nothing>,
+) -> Answer<Envelope> {
     body.nothing().await?;
     ok(engine.envelope(&*engine.cancel(&access, &id).await?))
 }
@@ -68,45 +84,63 @@ pub async fn refresh(
     engine: Data<Engine>,
     Auth(access): Auth<MayRefresh>,
     id: Path<String>,
-    request: HttpRequest,
-    body: Body,
-) -> Answer {
+    prefer: Prefer,
+    body: Body<Nothing>,
+) -> Answer<Envelope> {
     body.nothing().await?;
-    ok(engine.envelope(&*engine.refresh(&access, &id, wait(&request, Wait::USUAL)).await?))
+    ok(engine.envelope(&*engine.refresh(&access, &id, prefer.or(Wait::USUAL)).await?))
 }
 
-pub async fn escalate(engine: Data<Engine>, Auth(access): Auth<MaySteer>, id: Path<String>, body: Body) -> Answer {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Escalate {
-        note: String,
-    }
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Escalate {
+    note: String,
+}
+
+pub async fn escalate(
+    engine: Data<Engine>,
+    Auth(access): Auth<MaySteer>,
+    id: Path<String>,
+    body: Body<Escalate>,
+) -> Answer<Envelope> {
     let Escalate { note } = body.json().await?;
     ok(engine.envelope(&*engine.escalate(&access, &id, &note).await?))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Recheck {
+    /// Looks up as the tool now does, not as it did when the write was prepared.
+    #[serde(default)]
+    use_current_tool: bool,
 }
 
 pub async fn recheck(
     engine: Data<Engine>,
     Auth(reviewer): Auth<MayDecide>,
     id: Path<String>,
-    request: HttpRequest,
-    body: Body,
-) -> Answer {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Recheck {
-        #[serde(default)]
-        use_current_tool: bool,
-    }
+    prefer: Prefer,
+    body: Body<Recheck>,
+) -> Answer<Envelope> {
     let Recheck { use_current_tool } = body.json().await?;
-    ok(engine.envelope(&*engine.recheck(&reviewer, &id, use_current_tool, wait(&request, Wait::USUAL)).await?))
+    ok(engine.envelope(&*engine.recheck(&reviewer, &id, use_current_tool, prefer.or(Wait::USUAL)).await?))
 }
 
-pub async fn resolve(engine: Data<Engine>, Auth(reviewer): Auth<MayDecide>, id: Path<String>, body: Body) -> Answer {
+pub async fn resolve(
+    engine: Data<Engine>,
+    Auth(reviewer): Auth<MayDecide>,
+    id: Path<String>,
+    body: Body<ResolveRequest>,
+) -> Answer<Envelope> {
     ok(engine.envelope(&*engine.resolve(&reviewer, &id, body.json().await?).await?))
 }
 
-pub async fn own(engine: Data<Engine>, Auth(reviewer): Auth<MayDecide>, id: Path<String>, body: Body) -> Answer {
+pub async fn own(
+    engine: Data<Engine>,
+    Auth(reviewer): Auth<MayDecide>,
+    id: Path<String>,
+    body: Body<Nothing>,
+) -> Answer<Envelope> {
     body.nothing().await?;
     ok(engine.envelope(&*engine.take_ownership(&reviewer, &id).await?))
 }

@@ -5,17 +5,21 @@ use std::fmt;
 use actix_web::http::StatusCode;
 use actix_web::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
 use actix_web::{HttpResponse, ResponseError};
+use schemars::JsonSchema;
 use serde::Serialize;
 use writgate_domain::envelope::{Action, Next};
 use writgate_domain::refusal::{Code, Refusal};
 
+pub const MEDIA_TYPE: &str = "application/problem+json";
 const RETRY_AFTER_SECONDS: u64 = 1;
 
 #[derive(Debug)]
 pub struct Problem(Box<Refusal>);
 
-#[derive(Serialize)]
-struct Body<'a> {
+/// Why a request was not taken (RFC 9457). It says nothing of earlier attempts under the same key.
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Problem")]
+pub struct Body<'a> {
     title: Option<&'static str>,
     status: u16,
     #[serde(flatten)]
@@ -38,7 +42,7 @@ impl ResponseError for Problem {
         if refusal.code == Code::AuthRequired {
             response.insert_header((WWW_AUTHENTICATE, "Bearer"));
         }
-        response.content_type("application/problem+json").json(Body {
+        response.content_type(MEDIA_TYPE).json(Body {
             title: status.canonical_reason(),
             status: status.as_u16(),
             refusal,

@@ -27,6 +27,7 @@ mod ledger;
 mod mcp;
 mod members;
 mod notifications;
+mod openapi;
 mod operator;
 mod policies;
 mod reads;

@@ -3,6 +3,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::openapi::described;
 use crate::support::*;
 
 const READERS: &str = "agent token admin viewer reviewer manager owner";
@@ -13,6 +14,7 @@ const OPEN: &str = "anyone";
 /// Who may, and the routes that they may use. `admin` is the key, and `manager` a member with that role.
 const ROUTES: &[(&str, &str)] = &[
     (OPEN, "GET /healthz, GET /readyz, POST /v1/auth/login, POST /v1/auth/accept, POST /v1/auth/reset, POST /v1/auth/sign-up"),
+    (OPEN, "GET /openapi.json, GET /reference"),
     (OPEN, "GET /sso, POST /sso, DOOR /login, DOOR /invitation, DOOR /reset, DOOR /forgotten, DOOR /sign-up, DOOR /operator/login"),
     ("agent token", "POST /v1/tools/{tool}/calls, POST /mcp"),
     (READERS, "GET /v1/tools, GET /v1/tools/{tool}, GET /v1/operations, GET /v1/operations/{op}, GET /v1/operations/{op}/events, GET /v1/confirmations"),
@@ -21,7 +23,8 @@ const ROUTES: &[(&str, &str)] = &[
     (REVIEWERS, "POST /v1/operations/{op}/recheck, POST /v1/operations/{op}/resolve, POST /v1/operations/{op}/own"),
     ("host reviewer manager owner", "POST /v1/confirmations/{cf}/confirm, POST /v1/confirmations/{cf}/reject, POST /v1/confirmations/{cf}/edit"),
     ("host", "POST /v1/tokens"),
-    ("admin viewer reviewer manager owner", "GET /v1/overview, POST /v1/auth/password"),
+    ("admin viewer reviewer manager owner", "GET /v1/overview"),
+    (MEMBERS, "POST /v1/auth/password"),
     (
         "admin manager owner",
         "GET /v1/admin/tools, PUT /v1/admin/tools, GET /v1/admin/tools/{tool}, DELETE /v1/admin/tools/{tool}, GET /v1/admin/tools/{tool}/versions,
@@ -76,28 +79,40 @@ fn fill(path: &str, value: impl Fn(&str) -> String) -> String {
 
 #[test]
 fn every_declared_route_is_listed() {
-    let mut declared = BTreeSet::new();
-    for source in [include_str!("../../api/src/lib.rs"), include_str!("../../web/src/lib.rs")] {
-        for service in source
-            .split(".service(")
-            .skip(1)
-            .map(|rest| String::from_iter(rest.split(';').next().unwrap().split_whitespace()))
-        {
-            let Some(path) = service.split('"').nth(1) else {
-                assert!(
-                    service.contains("get().to(serve)"),
-                    "only the assets may be declared without a path: {service}"
-                );
-                continue;
-            };
-            let methods = service.split(".route(").skip(1).map(|route| route.split('(').next().unwrap().to_uppercase());
-            let methods = Vec::from_iter(methods.chain(service.starts_with("door(").then(|| "DOOR".into())));
-            assert!(!methods.is_empty(), "{service}");
-            declared.extend(methods.into_iter().map(|method| (method, fill(path, |_| "*".into()))));
-        }
+    let mut declared = BTreeSet::from_iter(described().map(|(method, path, _)| (method, fill(path, |_| "*".into()))));
+    for service in include_str!("../../web/src/lib.rs")
+        .split(".service(")
+        .skip(1)
+        .map(|rest| String::from_iter(rest.split(';').next().unwrap().split_whitespace()))
+    {
+        let Some(path) = service.split('"').nth(1) else {
+            assert!(service.contains("get().to(serve)"), "only the assets may be declared without a path: {service}");
+            continue;
+        };
+        let methods = service.split(".route(").skip(1).map(|route| route.split('(').next().unwrap().to_uppercase());
+        let methods = Vec::from_iter(methods.chain(service.starts_with("door(").then(|| "DOOR".into())));
+        assert!(!methods.is_empty(), "{service}");
+        declared.extend(methods.into_iter().map(|method| (method, fill(path, |_| "*".into()))));
     }
     let listed = BTreeSet::from_iter(listed().map(|(_, method, path)| (method.to_owned(), fill(path, |_| "*".into()))));
     assert_eq!(Vec::from_iter(declared.symmetric_difference(&listed)), Vec::<&(String, String)>::new());
+}
+
+#[test]
+fn the_document_names_the_credentials_that_each_route_admits() {
+    for (method, path, operation) in described() {
+        let holders = operation["security"].as_array().unwrap().iter().flat_map(|it| it.as_object().unwrap());
+        let holders = Vec::from_iter(holders.map(|(scheme, roles)| match (scheme.as_str(), roles[0].as_str()) {
+            ("agentToken", _) => "token",
+            ("member", Some("viewer")) => MEMBERS,
+            ("member", Some("reviewer")) => REVIEWERS,
+            ("member", Some("admin")) => "manager owner",
+            (_, role) => role.unwrap_or(scheme.trim_end_matches("Key")),
+        }));
+        let is_it = |it: &(_, &str, &str)| it.1 == method && fill(it.2, |_| "*".into()) == fill(path, |_| "*".into());
+        let admitted = listed().find(is_it).map(|(roles, ..)| roles.replace(OPEN, ""));
+        assert_eq!(Some(holders.join(" ")), admitted, "{method} {path}");
+    }
 }
 
 fn is_page(path: &str) -> bool {

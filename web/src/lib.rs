@@ -16,6 +16,7 @@ mod operator;
 mod overview;
 mod page;
 mod queues;
+mod reference;
 mod session;
 mod show;
 
@@ -25,8 +26,9 @@ use actix_web::{HttpResponse, Resource};
 use self::admin::{audit, editor, import, keys, members, notifications, secrets, settings, start, tool, tools};
 use self::login::Door;
 use self::queues::List;
+pub use self::reference::ApiDocument;
 
-/// Needs `Data<Engine>`.
+/// Needs `Data<Engine>` and `Data<ApiDocument>`.
 pub fn routes(config: &mut ServiceConfig) {
     config
         .service(door("/login", Door::Password))
@@ -37,6 +39,7 @@ pub fn routes(config: &mut ServiceConfig) {
         .service(door("/operator/login", Door::Operator))
         .service(at("/").route(get().to(queues::home)))
         .service(at("/sso").route(get().to(login::finish_sso)).route(post().to(login::begin_sso)))
+        .service(at("/reference").route(get().to(reference::show)))
         .service(at("/logout").route(post().to(login::logout)))
         .service(at("/account").route(get().to(account::show)).route(post().to(account::change_password)))
         .service(at("/overview").route(get().to(overview::show)))
@@ -95,6 +98,7 @@ pub fn routes(config: &mut ServiceConfig) {
         .service(at("/operator/organisations/{slug}/delete").route(post().to(operator::delete)));
     for (path, content_type, content) in [
         ("/assets/app.css", "text/css; charset=utf-8", include_str!("../assets/app.css")),
+        ("/assets/reference.css", "text/css; charset=utf-8", include_str!("../assets/reference.css")),
         ("/assets/app.js", "text/javascript; charset=utf-8", include_str!("../assets/app.js")),
         ("/assets/editor.js", "text/javascript; charset=utf-8", include_str!("../assets/editor.js")),
         ("/assets/keyboard.js", "text/javascript; charset=utf-8", include_str!("../assets/keyboard.js")),

@@ -32,7 +32,7 @@ pub fn render(frame: &Frame, page: &impl Template) -> Answer {
     html(frame.refusal.as_ref().map_or(StatusCode::OK, status_of), page)
 }
 
-fn html(status: StatusCode, page: &impl Template) -> Answer {
+pub fn html(status: StatusCode, page: &impl Template) -> Answer {
     let html = page.render().map_err(|error| Error::Internal(error.to_string()))?;
     Ok(guarded(status).insert_header(ContentType::html()).body(html))
 }

@@ -1,73 +1,87 @@
 //! Secrets, keys, members and groups.
 
-use actix_web::HttpRequest;
 use actix_web::web::{Data, Path};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
-use writgate_engine::Engine;
+use writgate_engine::admin::{
+    CreatedKey, Group, Invitation, KeyInfo, MemberChange, MemberInfo, NewKey, NewMember, Rotation, SecretInfo,
+};
+use writgate_engine::{Engine, Listing};
 
 use super::Admin;
-use crate::extract::{Auth, Body, Nothing, paged};
-use crate::{Answer, ok};
+use crate::answer::{Answer, Identified, Named, ok};
+use crate::extract::{Auth, Body, Paged};
 
-pub async fn secrets(engine: Data<Engine>, Auth(admin): Admin, request: HttpRequest) -> Answer {
-    let (Nothing {}, paging) = paged(&request)?;
-    ok(engine.secrets(&admin, &paging).await?)
+pub async fn secrets(engine: Data<Engine>, Auth(admin): Admin, query: Paged) -> Answer<Listing<SecretInfo>> {
+    ok(engine.secrets(&admin, &query.paging()?).await?)
 }
 
-pub async fn put_secret(engine: Data<Engine>, Auth(admin): Admin, name: Path<String>, body: Body) -> Answer {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Secret {
-        value: String,
-    }
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Secret {
+    value: String,
+}
+
+pub async fn put_secret(
+    engine: Data<Engine>,
+    Auth(admin): Admin,
+    name: Path<String>,
+    body: Body<Secret>,
+) -> Answer<Named> {
     let Secret { value } = body.json().await?;
     engine.put_secret(&admin, &name, &value).await?;
-    ok(json!({"name": *name}))
+    ok(Named { name: name.into_inner() })
 }
 
-pub async fn remove_secret(engine: Data<Engine>, Auth(admin): Admin, name: Path<String>) -> Answer {
+pub async fn remove_secret(engine: Data<Engine>, Auth(admin): Admin, name: Path<String>) -> Answer<Named> {
     engine.remove_secret(&admin, &name).await?;
-    ok(json!({"name": *name}))
+    ok(Named { name: name.into_inner() })
 }
 
-pub async fn keys(engine: Data<Engine>, Auth(admin): Admin, request: HttpRequest) -> Answer {
-    let (Nothing {}, paging) = paged(&request)?;
-    ok(engine.keys(&admin, &paging).await?)
+pub async fn keys(engine: Data<Engine>, Auth(admin): Admin, query: Paged) -> Answer<Listing<KeyInfo>> {
+    ok(engine.keys(&admin, &query.paging()?).await?)
 }
 
-pub async fn create_key(engine: Data<Engine>, Auth(admin): Admin, body: Body) -> Answer {
+pub async fn create_key(engine: Data<Engine>, Auth(admin): Admin, body: Body<NewKey>) -> Answer<CreatedKey> {
     ok(engine.create_key(&admin, body.json().await?).await?)
 }
 
-pub async fn rotate_key(engine: Data<Engine>, Auth(admin): Admin, id: Path<String>, body: Body) -> Answer {
+pub async fn rotate_key(
+    engine: Data<Engine>,
+    Auth(admin): Admin,
+    id: Path<String>,
+    body: Body<Rotation>,
+) -> Answer<CreatedKey> {
     ok(engine.rotate_key(&admin, &id, body.json().await?).await?)
 }
 
-pub async fn revoke_key(engine: Data<Engine>, Auth(admin): Admin, id: Path<String>) -> Answer {
+pub async fn revoke_key(engine: Data<Engine>, Auth(admin): Admin, id: Path<String>) -> Answer<Identified> {
     engine.revoke_key(&admin, &id).await?;
-    ok(json!({"id": *id}))
+    ok(Identified { id: id.into_inner() })
 }
 
-pub async fn members(engine: Data<Engine>, Auth(admin): Admin, request: HttpRequest) -> Answer {
-    let (Nothing {}, paging) = paged(&request)?;
-    ok(engine.members(&admin, &paging).await?)
+pub async fn members(engine: Data<Engine>, Auth(admin): Admin, query: Paged) -> Answer<Listing<MemberInfo>> {
+    ok(engine.members(&admin, &query.paging()?).await?)
 }
 
-pub async fn invite(engine: Data<Engine>, Auth(admin): Admin, body: Body) -> Answer {
+pub async fn invite(engine: Data<Engine>, Auth(admin): Admin, body: Body<NewMember>) -> Answer<Invitation> {
     ok(engine.invite(&admin, body.json().await?).await?)
 }
 
-pub async fn change_member(engine: Data<Engine>, Auth(admin): Admin, id: Path<String>, body: Body) -> Answer {
+pub async fn change_member(
+    engine: Data<Engine>,
+    Auth(admin): Admin,
+    id: Path<String>,
+    body: Body<MemberChange>,
+) -> Answer<MemberInfo> {
     ok(engine.change_member(&admin, &id, body.json().await?).await?)
 }
 
-pub async fn remove_member(engine: Data<Engine>, Auth(admin): Admin, id: Path<String>) -> Answer {
+pub async fn remove_member(engine: Data<Engine>, Auth(admin): Admin, id: Path<String>) -> Answer<Identified> {
     engine.remove_member(&admin, &id).await?;
-    ok(json!({"id": *id}))
+    ok(Identified { id: id.into_inner() })
 }
 
-pub async fn groups(engine: Data<Engine>, Auth(admin): Admin, request: HttpRequest) -> Answer {
-    let (Nothing {}, paging) = paged(&request)?;
-    ok(engine.groups(&admin, &paging).await?)
+pub async fn groups(engine: Data<Engine>, Auth(admin): Admin, query: Paged) -> Answer<Listing<Group>> {
+    ok(engine.groups(&admin, &query.paging()?).await?)
 }

@@ -1,54 +1,69 @@
 //! What has happened: the overview, the audit trail and the log of deliveries.
 
-use actix_web::HttpRequest;
 use actix_web::web::{Data, Path};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 use writgate_engine::access::MayOversee;
-use writgate_engine::admin::{AuditFormat, Period};
-use writgate_engine::{DeliveryState, Engine};
+use writgate_engine::admin::{AuditEntry, AuditFilter, AuditFormat, Delivery, Overview, Period};
+use writgate_engine::{DeliveryState, Engine, Listing};
 
 use super::Admin;
-use crate::extract::{Auth, Body, paged, query, query_apart};
-use crate::{Answer, download, ok};
+use crate::answer::{Answer, Export, Identified, download, ok};
+use crate::extract::{Apart, Auth, Body, Nothing, Paged, Query, Split};
 
-pub async fn overview(engine: Data<Engine>, Auth(reader): Auth<MayOversee>, request: HttpRequest) -> Answer {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Over {
-        #[serde(default)]
-        period: Period,
-    }
-    let Over { period } = query(&request)?;
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Over {
+    #[serde(default)]
+    period: Period,
+}
+
+pub async fn overview(engine: Data<Engine>, Auth(reader): Auth<MayOversee>, query: Query<Over>) -> Answer<Overview> {
+    let Over { period } = query.read()?;
     ok(engine.overview(&reader, period).await?)
 }
 
-pub async fn audit(engine: Data<Engine>, Auth(admin): Admin, request: HttpRequest) -> Answer {
-    let (filter, paging) = paged(&request)?;
+pub async fn audit(engine: Data<Engine>, Auth(admin): Admin, query: Paged<AuditFilter>) -> Answer<Listing<AuditEntry>> {
+    let (filter, paging) = query.both()?;
     ok(engine.audit(&admin, &filter, &paging).await?)
 }
 
-pub async fn export_audit(engine: Data<Engine>, Auth(admin): Admin, request: HttpRequest) -> Answer {
-    #[derive(Deserialize)]
-    struct As {
-        format: Option<AuditFormat>,
-    }
-    let (filter, As { format }) = query_apart(&request, &["format"])?;
+#[derive(Deserialize, JsonSchema)]
+pub struct As {
+    format: Option<AuditFormat>,
+}
+
+pub async fn export_audit(
+    engine: Data<Engine>,
+    Auth(admin): Admin,
+    query: Split<AuditFilter, As>,
+) -> Answer<Export<true>> {
+    let (filter, As { format }) = query.both()?;
     download(engine.export_audit(&admin, filter, format.unwrap_or(AuditFormat::Jsonl)))
 }
 
-pub async fn deliveries(engine: Data<Engine>, Auth(admin): Admin, request: HttpRequest) -> Answer {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Search {
-        state: Option<DeliveryState>,
-    }
-    let (Search { state }, paging) = paged(&request)?;
+impl Apart for As {
+    const NAMES: &[&str] = &["format"];
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Search {
+    state: Option<DeliveryState>,
+}
+
+pub async fn deliveries(engine: Data<Engine>, Auth(admin): Admin, query: Paged<Search>) -> Answer<Listing<Delivery>> {
+    let (Search { state }, paging) = query.both()?;
     ok(engine.deliveries(&admin, state, &paging).await?)
 }
 
-pub async fn retry_delivery(engine: Data<Engine>, Auth(admin): Admin, id: Path<String>, body: Body) -> Answer {
+pub async fn retry_delivery(
+    engine: Data<Engine>,
+    Auth(admin): Admin,
+    id: Path<String>,
+    body: Body<Nothing>,
+) -> Answer<Identified> {
     body.nothing().await?;
     engine.retry_delivery(&admin, &id).await?;
-    ok(json!({"id": *id}))
+    ok(Identified { id: id.into_inner() })
 }

@@ -4,6 +4,7 @@
 //! read as they are over HTTP.
 
 mod built_in;
+mod described;
 mod frame;
 mod listing;
 mod results;
@@ -22,25 +23,29 @@ use serde_json::json;
 use url::Url;
 use writgate_domain::call::MAX_BODY_BYTES;
 use writgate_domain::egress::is_loopback;
-use writgate_domain::mcp::{ACCEPT, PARSE_ERROR};
+use writgate_domain::mcp::{ACCEPT, INVALID_REQUEST, PARSE_ERROR};
 use writgate_domain::refusal::Refusal;
 use writgate_engine::Engine;
 use writgate_engine::access::MayCall;
 
 pub use self::built_in::BuiltIn;
 
+use self::described::{Exchange, Message};
 use self::frame::Frame;
 use self::server::Server;
-use crate::Answer;
+use crate::answer::{Answer, Reply};
 use crate::extract::{Auth, Body};
+use crate::openapi::JSON;
 
-pub async fn serve(engine: Data<Engine>, Auth(agent): Auth<MayCall>, request: HttpRequest, body: Body) -> Answer {
+pub async fn serve(
+    engine: Data<Engine>,
+    Auth(agent): Auth<MayCall>,
+    request: HttpRequest,
+    body: Body<Message>,
+) -> Answer<Exchange> {
     let Frame { message, arguments } = match Frame::read(&body.bytes(MAX_BODY_BYTES).await?) {
         Ok(frame) => frame,
-        Err(refusal) => {
-            let error = json!({"code": PARSE_ERROR, "message": refusal.detail});
-            return Ok(HttpResponse::BadRequest().json(json!({"jsonrpc": "2.0", "id": null, "error": error})));
-        }
+        Err(refusal) => return Ok(unreadable(StatusCode::BAD_REQUEST, PARSE_ERROR, &refusal.detail)),
     };
     let origins = if request.headers().contains_key(ORIGIN) { own_origins(engine.public_url()) } else { Vec::new() };
     let config = StreamableHttpServerConfig::default()
@@ -56,11 +61,22 @@ pub async fn serve(engine: Data<Engine>, Auth(agent): Auth<MayCall>, request: Ht
 
     let (head, body) = service.handle(for_the_sdk(&request, message)?).await.into_parts();
     let Ok(body) = body.collect().await;
-    let mut response = HttpResponse::build(StatusCode::from_u16(head.status.as_u16()).unwrap_or(StatusCode::OK));
+    let (status, body) = (StatusCode::from_u16(head.status.as_u16()).unwrap_or(StatusCode::OK), body.to_bytes());
+    // What the SDK turns away before the protocol begins, it answers in bare words with no media type.
+    if !status.is_success() && head.headers.get("content-type").is_none_or(|it| it != JSON) {
+        return Ok(unreadable(status, INVALID_REQUEST, &String::from_utf8_lossy(&body)));
+    }
+    let mut response = HttpResponse::build(status);
     for (name, value) in &head.headers {
         response.append_header((name.as_str(), value.as_bytes()));
     }
-    Ok(response.insert_header(("cache-control", "no-store")).body(body.to_bytes()))
+    Ok(Reply::rendered(response.insert_header(("cache-control", "no-store")).body(body)))
+}
+
+/// A JSON-RPC error for a message whose id is not known.
+fn unreadable(status: StatusCode, code: i64, message: &str) -> Reply<Exchange> {
+    let error = json!({"jsonrpc": "2.0", "id": null, "error": {"code": code, "message": message}});
+    Reply::rendered(HttpResponse::build(status).json(error))
 }
 
 fn for_the_sdk(request: &HttpRequest, message: Bytes) -> Result<http::Request<Full<Bytes>>, Refusal> {

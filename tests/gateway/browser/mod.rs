@@ -5,6 +5,7 @@ mod administering;
 mod driver;
 mod hostile;
 mod inbox;
+mod reference;
 mod reviewing;
 mod signing_in;
 
