@@ -8,6 +8,9 @@ use std::time::Duration;
 use chrono::{DateTime, SecondsFormat};
 use serde::{Deserialize, Serialize};
 
+/// RFC 3339 has no later year, yet an offset can name a later time.
+const END_OF_9999: i64 = 253_402_300_799_999;
+
 /// Milliseconds since 1970. Displayed in RFC 3339.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Timestamp(i64);
@@ -52,7 +55,7 @@ impl FromStr for Timestamp {
         let time = ["", "Z", ":00Z", "T00:00:00Z"]
             .iter()
             .find_map(|rest| DateTime::parse_from_rfc3339(&format!("{text}{rest}")).ok());
-        time.map(|time| Self(time.timestamp_millis().max(0)))
+        time.map(|time| Self(time.timestamp_millis().clamp(0, END_OF_9999)))
             .ok_or("a time is written like 2027-03-01 or 2027-03-01T09:30:00Z")
     }
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 use strum::VariantNames;
 use writgate_domain::compile::{MAX_FILE_BYTES, MAX_POLICY_FILE_BYTES, file_schema};
 use writgate_domain::notification::Topic;
+use writgate_domain::policy::Over;
 use writgate_domain::refusal::Refusal;
 
 use super::Body;
@@ -94,7 +95,7 @@ impl Kind for PolicyFile {
                     "sum": {"type": ["string", "number"], "description": "A CEL expression: what one write spends."},
                     "limit": {"type": ["number", "string"]},
                     "per": {"type": "string", "description": "Such as `24h`."},
-                    "over": {"enum": writgate_domain::policy::Over::VARIANTS},
+                    "over": {"enum": Over::VARIANTS},
                 }},
             }),
         )

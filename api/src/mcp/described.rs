@@ -40,7 +40,7 @@ impl Responses for Exchange {
         for (status, description) in [
             (200, "A result, or a JSON-RPC error."),
             (404, "There is no such method."),
-            (415, "The body is not a JSON-RPC message, or is not sent as JSON."),
+            (415, "The body is not sent as `application/json`."),
         ] {
             operation.answers(status, description)["content"][JSON] = answer.clone();
         }

@@ -79,7 +79,7 @@ impl<'a> Operation<'a> {
         let mut response = refusals::response(status, self.schemas);
         response["description"] =
             format!("{} Or: {other}", response["description"].as_str().unwrap_or_default()).into();
-        let place = self.answers(status, other);
+        let place = &mut self.object["responses"][status.to_string()];
         *place = response;
         place
     }

@@ -52,7 +52,7 @@ async fn stocked(stack: &Stack) -> (Org, Shop) {
 #[tokio::test]
 async fn schemathesis_finds_no_server_error_and_no_answer_outside_the_document() {
     // A gateway of its own, since the operator's routes reach every organisation. It has no mail server.
-    let stack = Stack::bare().with("WRITGATE_SIGN_UP", true).with("WRITGATE_LOG", "warn").with_replica(&["serve"]);
+    let stack = Stack::bare().with("WRITGATE_SIGN_UP", true).with("WRITGATE_LOG", "error").with_replica(&["serve"]);
     let (org, shop) = stocked(&stack).await;
     let folder = scratch_folder(0o700).unwrap();
     let world = json!({

@@ -99,10 +99,37 @@ async fn what_the_mcp_transport_turns_away_is_a_json_rpc_error() {
         (400, "application/json", ("mcp-protocol-version", "1999"), &list),
         (403, "application/json", ("origin", "https://elsewhere.test"), &list),
         (415, "text/plain", ("accept", "*/*"), &list),
-        (415, "application/json", ("accept", "*/*"), &json!({"jsonrpc": 2})),
+        (400, "application/json", ("accept", "*/*"), &json!({"jsonrpc": 2})),
     ] {
         let request = org.request("POST", "/mcp").bearer_auth(&org.agent).header("content-type", media_type);
         let answer = Answer::of(request.header(name, value).body(body.to_string())).await;
         assert_eq!(answer.is(status, json!({"error": {"code": -32600}})).headers["content-type"], "application/json");
     }
+}
+
+/// Values that Postgres or a time cannot hold, which a short run of the fuzzer would seldom put in the right place.
+#[tokio::test]
+async fn no_parameter_of_a_read_can_cause_a_server_error() {
+    let (org, _shop) = start(&[]).await;
+    let awkward = ["%00", "a%00", "%ff", "-2147483648", "9999-12-31T23:59:59-23:59", "0000-01-01T00:00:00%2B23:59"];
+    for (_, path, operation) in described().filter(|(method, ..)| method == "GET") {
+        let token = if path.starts_with("/v1/operator") { OPERATOR_KEY } else { &org.reviewer };
+        let parameters = operation["parameters"].as_array().unwrap().iter().filter(|it| it["in"] != "header");
+        for (parameter, value) in parameters.flat_map(|it| awkward.map(|value| (it, value))) {
+            let name = parameter["name"].as_str().unwrap();
+            let target = match parameter["in"] == "path" {
+                true => path.replace(&format!("{{{name}}}"), value),
+                false => format!("{}?{name}={value}", path.replace("{id}", "order")),
+            };
+            let answer = Answer::of(org.request("GET", &target).bearer_auth(token)).await;
+            assert!([200, 400, 404].contains(&answer.status), "{target} gave {} {}", answer.status, answer.text);
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_latest_time_that_can_be_given_is_still_written_in_rfc_3339() {
+    let org = Org::create(Stack::shared()).await;
+    org.new_key(json!({"role": "agent", "expires_at": "9999-12-31T23:59:59-23:59"})).await.is(200, json!({}));
+    assert!(org.admin_get("keys").await.text.contains("\"9999-12-31T23:59:59.999Z\""));
 }

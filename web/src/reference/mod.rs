@@ -2,6 +2,7 @@
 
 mod shape;
 
+use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use actix_web::http::StatusCode;
@@ -71,7 +72,7 @@ impl Reference {
         for (path, item) in members(&document["paths"]) {
             operations.extend(METHODS.into_iter().filter_map(|method| Some((method, path, item.get(method)?))));
         }
-        // The paths of one family, such as /v1/admin/keys, stay together, and /mcp follows them.
+        // In the order of their paths, but with /mcp after the plain call.
         operations.sort_by_key(|(_, path, _)| !path.starts_with("/v1/"));
         let section = |tag: &'static Value| Section {
             name: text(&tag["name"]),
@@ -81,7 +82,7 @@ impl Reference {
                 .collect(),
         };
         let responses = operations.iter().flat_map(|(.., operation)| members(&operation["responses"]));
-        let shared = std::collections::BTreeMap::from_iter(
+        let shared = BTreeMap::from_iter(
             responses.filter_map(|(status, response)| Some((status, &components["responses"][name_in(response)?]))),
         );
         Self {
