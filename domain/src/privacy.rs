@@ -68,16 +68,12 @@ impl PrivateFields {
         }
     }
 
-    /// Teaches `redactor` the values of the private and credential-like members.
+    /// Teaches `redactor` the values of the private members.
     pub fn collect(&self, value: &Value, redactor: &mut Redactor) {
         match value {
             Value::Object(members) => {
                 for (name, member) in members {
-                    if self.hides_from_reviewers(name) {
-                        redactor.add_all_in(member)
-                    } else {
-                        self.collect(member, redactor)
-                    }
+                    if self.contains(name) { redactor.add_all_in(member) } else { self.collect(member, redactor) }
                 }
             }
             Value::Array(items) => items.iter().for_each(|item| self.collect(item, redactor)),

@@ -8,7 +8,7 @@ use super::Record;
 use super::mcp::McpAnswer;
 use crate::json::{Json, parse_answer, scalar_text, without_bom};
 use crate::operation::Operation;
-use crate::privacy::Redactor;
+use crate::privacy::{Redactor, is_credential_like};
 use crate::text::shorten;
 use crate::time::Timestamp;
 use crate::tool::{Rule, Tool};
@@ -136,6 +136,13 @@ impl Answer {
                 .flatten()
                 .chain(looked_up)
                 .for_each(|input| private.collect(&input.value(), &mut self.private_inputs));
+        }
+        // Reviewers are not shown these, so the upstream's echo must not show them. Few calls have any, and the rest are not parsed.
+        let mut names = operation.arguments().text().split("\":").filter_map(|before| Some(before.rsplit_once('"')?.1));
+        if names.any(is_credential_like) {
+            private.mask(&mut operation.arguments().value(), &mut |hidden| {
+                hidden.as_str().into_iter().for_each(|text| self.private_inputs.add(text))
+            });
         }
         self
     }
