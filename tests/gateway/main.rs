@@ -28,6 +28,7 @@ mod mail;
 mod mcp;
 mod members;
 mod notifications;
+mod openapi;
 mod operator;
 mod policies;
 mod reads;

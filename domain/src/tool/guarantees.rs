@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -9,7 +10,8 @@ use super::{AutoApprove, EffectKind, MAX_ITEMS, Proof, Tool};
 use crate::call::MAX_BODY_BYTES;
 use crate::mail::MAX_CALL_BYTES;
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Tool")]
 pub struct Description<'a> {
     pub id: &'a str,
     pub version: i32,

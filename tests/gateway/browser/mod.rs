@@ -6,6 +6,7 @@ mod driver;
 mod hostile;
 mod inbox;
 mod mailing;
+mod reference;
 mod reviewing;
 mod signing_in;
 
