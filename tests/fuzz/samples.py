@@ -22,7 +22,7 @@ def sample(method: str, path: str, holder: str) -> tuple[str | None, dict[str, A
             body: dict[str, Any] = {"session": world.SESSION, "approver": "user"} if holder == "hostKey" else {}
             if action == "edit":
                 body["arguments"] = world.arguments_for("held")
-            return world.operation("held", holder)["confirmation"]["id"], body
+            return world.operation("mail" if action == "keep-draft" else "held", holder)["confirmation"]["id"], body
         case ["admin", kind, "{id}" | "{name}", *action]:
             return _for_item(method, kind, action)
         case ["operator", _, _, *action]:

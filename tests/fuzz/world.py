@@ -36,7 +36,9 @@ def send(method: str, path: str, body: Any = None, holder: str = "member") -> An
     return answer.json()
 
 
-def arguments_for(tool: str) -> dict[str, str]:
+def arguments_for(tool: str) -> dict[str, Any]:
+    if tool == "mail":
+        return {"action": "send", "to": ["supplier@northwind.test"], "subject": fresh_name(), "text": "Hello."}
     return {"date" if tool in ("availability", "book_tasting") else "customer": fresh_name()}
 
 

@@ -29,7 +29,10 @@ async fn stocked(stack: &Stack) -> (Org, Shop) {
     ] {
         org.register(&shop, &changes).await.is(200, json!({}));
     }
-    org.put_tools([Smtp::start().await.tool(json!({}))]).await;
+    org.put_tools([Smtp::start()
+        .await
+        .tool(json!({"behavior": {"confirmation": {"approvers": ["host", "reviewer"]}}}))])
+        .await;
     org.put_secret("hook", HOOK_SECRET).await;
     shop.route("POST /lost", |_| Some(Way::Drop));
     let slots = ["10", "11"].map(|time| json!({"id": format!("s{time}"), "label": time, "slot_token": time}));
