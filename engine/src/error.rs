@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use sea_orm::{DbErr, RuntimeErr};
 use writgate_domain::refusal::{Code, Refusal};
 
@@ -109,10 +110,10 @@ pub(crate) fn stored<T: std::str::FromStr>(word: &str) -> Result<T> {
 }
 
 /// A database that is frozen or cut off gives no error of its own.
-pub(crate) async fn in_time<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+pub(crate) fn in_time<T>(work: impl Future<Output = Result<T>>) -> impl Future<Output = Result<T>> {
+    // As an `async fn` it would hold `work` twice, and every call would copy both.
     tokio::time::timeout(DATABASE_PATIENCE, work)
-        .await
-        .unwrap_or_else(|_| Err(Error::unavailable("the database did not answer in time")))
+        .map(|outcome| outcome.unwrap_or_else(|_| Err(Error::unavailable("the database did not answer in time"))))
 }
 
 /// For work that would hold up every other request on an async thread.

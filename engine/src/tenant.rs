@@ -129,7 +129,7 @@ impl Engine {
             return Ok(Some(Arc::clone(tenant)));
         }
         let store = self.shared.database.of(id);
-        let Some(organisation) = store.organisation().await? else { return Ok(None) };
+        let Some(organisation) = Box::pin(store.organisation()).await? else { return Ok(None) };
         let tenant = Tenant {
             id,
             slug: organisation.slug,
@@ -181,7 +181,7 @@ impl Tenant {
             return Ok(snapshot);
         }
         let checked_at = Instant::now();
-        let snapshot = self.load(self.last_snapshot()).await?;
+        let snapshot = Box::pin(self.load(self.last_snapshot())).await?;
         *self.snapshot.write() = (Arc::clone(&snapshot), Some(checked_at));
         Ok(snapshot)
     }
@@ -257,7 +257,7 @@ impl Tenant {
         if let Some(tool) = self.old_versions.get(&name) {
             return Ok(tool);
         }
-        let tool = self.compile(vec![name.clone()]).await?.pop();
+        let tool = Box::pin(self.compile(vec![name.clone()])).await?.pop();
         let tool = tool.ok_or_else(|| Error::Internal(format!("version {version} of the tool {id} is not stored")))?;
         self.old_versions.insert(name, Arc::clone(&tool));
         Ok(tool)

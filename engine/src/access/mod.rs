@@ -234,8 +234,8 @@ impl Engine {
         let token = token.ok_or_else(unauthenticated)?;
         let principal = match keys::tenant_of(token) {
             Some(tenant) => in_time(self.authenticate_key(tenant, token)).await?,
-            None => match in_time(self.authenticate_agent_token(token)).await? {
-                None => self.authenticate_session(token).await?,
+            None => match Box::pin(in_time(self.authenticate_agent_token(token))).await? {
+                None => Box::pin(self.authenticate_session(token)).await?,
                 agent => agent,
             },
         };

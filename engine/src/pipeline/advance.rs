@@ -4,6 +4,7 @@ use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::Instant;
 use writgate_domain::operation::machine::{self, Effect, Event, Step, World};
@@ -66,8 +67,7 @@ impl Setting {
             Some(later) => version(later).await?,
             None => Arc::clone(&tool),
         };
-        let items =
-            Box::pin(tenant.store.operations_by_id(operation.progress.items.iter().map(|item| item.id))).await?;
+        let items = tenant.store.operations_by_id(operation.progress.items.iter().map(|item| item.id)).await?;
         let session = tenant.session_of(operation.call.user.as_ref()).await?;
         Ok(Self { reader, items, session, ..Self::new(tenant, snapshot, tool) })
     }
@@ -214,7 +214,7 @@ impl Engine {
     /// Runs `work`, and then its job, in a task of their own: a caller that hangs up changes nothing.
     pub(super) async fn detach<T: Send + 'static>(
         &self,
-        work: impl Future<Output = Result<(T, Option<Job>)>> + Send + 'static,
+        work: BoxFuture<'static, Result<(T, Option<Job>)>>,
     ) -> Result<T> {
         self.refuse_if_draining()?;
         let (reply, answer) = oneshot::channel();

@@ -197,8 +197,13 @@ impl Engine {
         match resubmitted_as {
             None => self.put(reviewer, operation, event, Wait::NONE).await,
             Some(new_id) => {
-                self.detach(self.clone().resolve_and_resubmit(Principal::clone(reviewer), operation, event, new_id))
-                    .await
+                self.detach(Box::pin(self.clone().resolve_and_resubmit(
+                    Principal::clone(reviewer),
+                    operation,
+                    event,
+                    new_id,
+                )))
+                .await
             }
         }
     }
@@ -222,10 +227,10 @@ impl Engine {
         event: Event,
     ) -> Result<(Watched, bool)> {
         let (engine, tenant) = (self.clone(), Arc::clone(&principal.tenant));
-        self.detach(async move {
+        self.detach(Box::pin(async move {
             let Advanced { operation, job } = engine.advance(&tenant, operation, &event, None).await?;
             Ok(((engine.watch_own(operation), job.is_some()), job))
-        })
+        }))
         .await
     }
 

@@ -135,7 +135,7 @@ impl Engine {
         if submission.body.is_dry_run {
             return Box::pin(submission.dry_run_if_a_write()).await;
         }
-        let (watched, is_replay) = match self.detach(submission.admit()).await? {
+        let (watched, is_replay) = match self.detach(Box::pin(submission.admit())).await? {
             Admission::New(watched) => (watched, false),
             Admission::Replay(operation) => (self.watch_stored(operation), true),
             Admission::Cached(CachedResult { http_status, envelope, .. }) => {

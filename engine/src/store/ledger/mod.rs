@@ -103,6 +103,10 @@ impl Store {
         {
             return lane.commit(row).await;
         }
+        Box::pin(self.commit_alone(changes, rows)).await
+    }
+
+    async fn commit_alone(&self, changes: &[Change], rows: Vec<Row>) -> Result<Committed> {
         let mut transaction = self.database.pool.begin_with(BEGIN).await?;
         // Before any lock is taken, since this may be slow.
         for change in changes {

@@ -1,4 +1,4 @@
-//! Reading operations.
+//! Reading operations. A query's future takes kilobytes, so those that a plain write could reach are boxed.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -30,7 +30,7 @@ impl Store {
     }
 
     pub async fn operation(&self, id: OperationId) -> Result<Option<Arc<Operation>>> {
-        self.ledger().filter(Column::Id.eq(id.0)).one(&self.database.orm).await?.map_or(Ok(None), restore)
+        Box::pin(self.ledger().filter(Column::Id.eq(id.0)).one(&self.database.orm)).await?.map_or(Ok(None), restore)
     }
 
     pub async fn key_holder(&self, key: KeyHash) -> Result<Option<Holder>> {
@@ -65,7 +65,8 @@ impl Store {
             return Ok(Vec::new());
         }
         let mut rows =
-            self.ledger().filter(Expr::cust_with_values("id = ANY ($1)", [ids])).all(&self.database.orm).await?;
+            Box::pin(self.ledger().filter(Expr::cust_with_values("id = ANY ($1)", [ids])).all(&self.database.orm))
+                .await?;
         rows.sort_by_key(|row| row.id);
         rows.into_iter().filter_map(|row| restore(row).transpose()).collect()
     }
