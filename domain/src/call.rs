@@ -223,7 +223,12 @@ impl GuardHash {
         let hasher = if picked.iter().all(Option::is_none) {
             hasher.json(arguments)
         } else {
-            picked.iter().fold(hasher, |hasher, value| hasher.json(value.as_deref().unwrap_or(&Value::Null)))
+            picked.iter().map(|value| value.as_deref().unwrap_or(&Value::Null)).fold(hasher, |hasher, value| match tool
+                .mail
+            {
+                Some(_) => hasher.json(&crate::mail::comparable(value)),
+                None => hasher.json(value),
+            })
         };
         Self(*hasher.finish().0.first_chunk().expect("a digest has 32 bytes"))
     }

@@ -90,6 +90,10 @@ fn reads(accesses: &[Access], variable: Variable, name: &str) -> bool {
 }
 
 fn carries(accesses: &[Access], input: &str) -> bool {
+    // The history is shown as a part of the text and of the HTML, and only `mail` has it there.
+    if input == "quoted" && ["text", "html", "quoted"].iter().any(|part| reads(accesses, Variable::Args, part)) {
+        return false;
+    }
     reads(accesses, Variable::Args, input)
         || VARIABLE_MEMBERS.iter().any(|(name, has)| has.contains(&input) && reads(accesses, Variable::Mail, name))
 }

@@ -28,6 +28,29 @@ pub struct File {
     pub summary: String,
     /// The media type, if it is a picture that a page may show.
     pub image_type: Option<String>,
+    /// What its first bytes say that it is, if the summary rests on that.
+    pub apparent_type: Option<String>,
+}
+
+impl File {
+    /// A reader opens a file by its type or its name, so the summary warns where those say otherwise than its bytes.
+    pub(super) fn summary_as(&self, filename: &str, content_type: &str) -> String {
+        let contradicts = |apparent: &&str| {
+            let (ending, declared) = (
+                filename.rsplit('.').next().unwrap_or_default().to_lowercase().replace("jpg", "jpeg"),
+                content_type.to_lowercase(),
+            );
+            !apparent.ends_with(&format!("/{ending}"))
+                || ![*apparent, "application/octet-stream"].iter().any(|it| declared.starts_with(it))
+        };
+        match self.apparent_type.as_deref().filter(contradicts) {
+            Some(apparent) => format!(
+                "It begins as {apparent}, but its name or type says otherwise: it may open as something else.\n{}",
+                self.summary
+            ),
+            None => self.summary.clone(),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -53,7 +76,15 @@ pub fn take_files(arguments: &mut Value) -> Result<Vec<Upload>, Refusal> {
         *encoded = format!("{STORED}{sha256}");
         if uploads.iter().all(|earlier| earlier.file.sha256 != sha256) {
             let (summary, image_type) = describe(&content);
-            let file = File { sha256, bytes: content.len(), summary, image_type: image_type.map(str::to_owned) };
+            let apparent_type =
+                picture(&content).map(|(it, ..)| it).or(content.starts_with(b"%PDF-").then_some("application/pdf"));
+            let file = File {
+                apparent_type: apparent_type.map(str::to_owned),
+                sha256,
+                bytes: content.len(),
+                summary,
+                image_type: image_type.map(str::to_owned),
+            };
             uploads.push(Upload { file, content: content.into() });
         }
     }

@@ -8,7 +8,12 @@ use html5ever::tokenizer::states::RawKind;
 use html5ever::tokenizer::{BufferQueue, Tag, TagKind, Token, TokenSink, TokenSinkResult, Tokenizer};
 use linkify::{LinkFinder, LinkKind};
 
-const KEPT: [&str; 19] = [
+const KEPT: [&str; 24] = [
+    "del",
+    "s",
+    "strike",
+    "sub",
+    "sup",
     "b",
     "blockquote",
     "br",
@@ -31,6 +36,9 @@ const KEPT: [&str; 19] = [
 ];
 const BLOCKS: [&str; 13] =
     ["article", "center", "dd", "div", "dt", "footer", "h1", "h2", "h3", "h4", "h5", "h6", "section"];
+/// Readers differ in whether they show what these hold, and in where they end. So it is shown, as it is written.
+const LITERAL: [&str; 10] =
+    ["iframe", "noembed", "noframes", "noscript", "plaintext", "script", "style", "textarea", "title", "xmp"];
 /// No page has this element, so closing one cannot close a part of the page.
 const BLOCK: &str = "mail-block";
 const WITH_TARGETS: [&str; 8] = ["action", "background", "data", "formaction", "href", "poster", "src", "srcset"];
@@ -48,6 +56,8 @@ pub enum Piece {
     Target(String),
     /// With its alternative text.
     Image(String),
+    /// A comment, a style sheet or the like, which some reader may show.
+    Literal(String),
 }
 
 /// Every element that is opened is closed. Nothing if the markup would take too long to read.
@@ -74,7 +84,7 @@ pub fn pieces(html: &str) -> Option<Vec<Piece>> {
 pub(super) fn links(html: &str) -> Option<Vec<String>> {
     let of_piece = |piece| match piece {
         Piece::Target(target) => vec![target],
-        Piece::Text(text) => links_in_text(&text).collect(),
+        Piece::Text(text) | Piece::Literal(text) => links_in_text(&text).collect(),
         _ => Vec::new(),
     };
     Some(pieces(html)?.into_iter().flat_map(of_piece).collect())
@@ -105,7 +115,7 @@ struct Sink {
 struct Outline {
     pieces: Vec<Piece>,
     open: Vec<&'static str>,
-    /// The style sheet or script that is being read.
+    /// The literal element that is being read.
     code: Option<String>,
 }
 
@@ -121,7 +131,7 @@ impl TokenSink for Sink {
                 _ => outline.pieces.push(Piece::Text(text.to_string())),
             },
             // Outlook renders what a conditional comment holds.
-            Token::CommentToken(text) => outline.pieces.extend(links_in_text(&text).map(Piece::Target)),
+            Token::CommentToken(text) => outline.add_literal(text.to_string()),
             Token::TagToken(tag) => {
                 outline.end_code();
                 outline.on_tag(&tag);
@@ -159,15 +169,20 @@ impl Outline {
                 ("xmlns", _) | (_, "") => {}
                 (_, value) if value.starts_with("data:image/") && name == "img" => {}
                 (name, value) if WITH_TARGETS.contains(&name) => self.pieces.push(Piece::Target(value.into())),
+                ("label" | "placeholder" | "srcdoc" | "value", value) => self.add_literal(value.into()),
                 (_, value) => self.pieces.extend(links_in_text(value).map(Piece::Target)),
             }
         }
-        self.code = matches!(name, "style" | "script").then(String::new);
+        self.code = LITERAL.contains(&name).then(String::new);
     }
 
     fn end_code(&mut self) {
         let code = self.code.take().unwrap_or_default();
-        self.pieces.extend(links_in_text(&code).map(Piece::Target));
+        self.add_literal(code);
+    }
+
+    fn add_literal(&mut self, text: String) {
+        self.pieces.extend((!text.trim().is_empty()).then_some(Piece::Literal(text)));
     }
 
     fn close_down_to(&mut self, depth: usize) {

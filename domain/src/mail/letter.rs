@@ -1,5 +1,7 @@
 //! The fixed input of an email tool, checked before anyone is asked to review it.
 
+use std::collections::BTreeSet;
+
 use lettre::message::header::ContentType;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -55,6 +57,30 @@ pub enum Action {
     Draft,
 }
 
+impl Action {
+    /// A draft that has been brought back is to be sent, whatever its call said.
+    pub fn of(arguments: &Value, operation: &Operation) -> Self {
+        match Self::deserialize(&arguments["action"]).unwrap_or(Self::Draft) {
+            Self::Draft if operation.progress.is_revived && text_of(arguments, "in_reply_to").trim().is_empty() => {
+                Self::Send
+            }
+            Self::Draft if operation.progress.is_revived => Self::Reply,
+            action => action,
+        }
+    }
+}
+
+/// An input as the duplicate guard compares it: empty is absent, and a list of addresses is the mailboxes that it reaches.
+pub fn comparable(input: &Value) -> Value {
+    let mailbox = |item: &Value| Some(Recipient::parse(item.as_str()?).ok()?.bare.to_lowercase());
+    match input.as_array().map(|items| items.iter().map(mailbox).collect::<Option<BTreeSet<_>>>()) {
+        Some(Some(mailboxes)) if mailboxes.is_empty() => Value::Null,
+        Some(Some(mailboxes)) => Value::from_iter(mailboxes),
+        _ if input == "" => Value::Null,
+        _ => input.clone(),
+    }
+}
+
 pub struct Letter<'a> {
     pub action: Action,
     pub(super) arguments: &'a Value,
@@ -100,13 +126,9 @@ impl<'a> Letter<'a> {
             ));
         }
         let thread = thread(in_reply_to)?;
-        let action = match Action::deserialize(&arguments["action"]).unwrap_or(Action::Draft) {
-            Action::Draft if operation.progress.is_revived && thread.is_empty() => Action::Send,
-            Action::Draft if operation.progress.is_revived => Action::Reply,
-            action => action,
-        };
+        let action = Action::of(arguments, operation);
         let (body, quoted) = (with_history(action, &unix_lines(text), &unix_lines(quoted)), unix_lines(quoted));
-        let mut links = html::links_in_text(&body).collect::<Vec<_>>();
+        let mut links = html::links_in_text(subject).chain(html::links_in_text(&body)).collect::<Vec<_>>();
         links.extend(html::links(html).ok_or_else(|| violation("/html", "has a tag or comment of too many parts"))?);
         let mut seen = std::collections::HashSet::new();
         links.retain(|link| seen.insert(link.clone()));
@@ -154,7 +176,9 @@ impl<'a> Attachment<'a> {
             return Err(refuse("filename", "has an encoded word in it: write the name as it is to be read"));
         }
         let media_type = ContentType::parse(content_type).ok();
-        let media_type = media_type.filter(|_| content_type.is_ascii() && is_plain_line(content_type));
+        let is_particular =
+            content_type.split(';').next().unwrap_or_default().split('/').all(|part| !["", "*"].contains(&part.trim()));
+        let media_type = media_type.filter(|_| is_particular && content_type.is_ascii() && is_plain_line(content_type));
         let media_type = media_type.ok_or_else(|| refuse("content_type", "is not a media type such as text/csv"))?;
         // RFC 2045, 6.4: a composite type cannot be sent in base64.
         if ["multipart/", "message/"].iter().any(|kind| content_type.to_ascii_lowercase().starts_with(kind)) {

@@ -70,7 +70,8 @@ pub(super) fn build(mail: &Mail, letter: &Letter, reference: &str, now: Timestam
 /// Text that looks like an encoded word is encoded too, or the recipient would read another subject than the reviewer.
 fn subject(text: &str) -> HeaderValue {
     let name = HeaderName::new_from_ascii_str("Subject");
-    if !text.contains("=?") {
+    // The library drops the spaces between two words that it encodes.
+    if text.is_ascii() && !text.contains("=?") {
         return HeaderValue::new(name, text.into());
     }
     let (mut words, mut rest) = (Vec::new(), text);

@@ -20,7 +20,7 @@ pub use audience::{Lookup, Question};
 pub use files::{File, Upload, take_files};
 pub use holes::Filling;
 pub use html::{Piece, pieces};
-pub use letter::{Action, INPUTS, Letter, input_schema};
+pub use letter::{Action, INPUTS, Letter, comparable, input_schema};
 pub use message::{MARKER_HEADER, message_id};
 pub use preview::{MailPreview, ShownAttachment, ShownLink};
 pub use request::{MAIL_FROM, RCPT_TO, VARIABLE_MEMBERS};

@@ -66,7 +66,7 @@ impl MailPreview {
             content_type: it.content_type.into(),
             bytes: it.file.bytes,
             sha256: it.file.sha256.clone(),
-            summary: it.file.summary.clone(),
+            summary: it.file.summary_as(it.filename, it.content_type),
         });
         Self {
             account: mail.account.bare.clone(),

@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use super::{Need, Operation};
 use crate::evidence::TargetRecord;
 use crate::json::Json;
+use crate::mail::Action;
 use crate::prepare::PrepareError;
 use crate::tool::Tool;
 use crate::value::{Scope, Variable};
@@ -42,6 +43,11 @@ impl<'a> Facts<'a> {
         target: Option<&TargetRecord>,
     ) -> Result<Self, PrepareError> {
         let (plan, progress) = (&operation.plan, &operation.progress);
+        if progress.is_revived {
+            // Policies and requests must see what will be done, and not what was first asked.
+            let action = <&str>::from(Action::of(&arguments, operation));
+            arguments.to_mut()["action"] = action.into();
+        }
         let mut known = json!({"id": operation.id, "reference": plan.reference, "reference_digits": plan.reference_digits(), "upstream_key": plan.upstream_key});
         if let Some(at) = progress.first_sent_at {
             known["first_sent_at"] = at.to_string().into();

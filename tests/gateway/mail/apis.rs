@@ -76,3 +76,13 @@ async fn graph_gets_the_mime_message_and_only_its_sent_copy_is_proof() {
     );
     assert!(requests.last().unwrap().target.contains(&parse(&mime).message_id().unwrap().replace('@', "%40")));
 }
+
+#[tokio::test]
+async fn history_that_would_be_shown_and_not_sent_is_refused() {
+    let bare_html = include_str!("../../../examples/resend.yaml").replace("{source: mail, path: $.html}", "$.html");
+    let (org, api) = start(&bare_html, &["https://api.resend.com"], "RESEND_API_KEY").await;
+    assert!(
+        call(&org, json!({"html": "<p>x</p>", "quoted": "Well?"})).await.is(400, json!({})).text.contains("quoted")
+    );
+    assert!(api.requests().is_empty());
+}

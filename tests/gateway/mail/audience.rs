@@ -70,3 +70,14 @@ async fn unknown_membership_stops_the_send_and_unknown_sharing_is_said() {
         .await
         .is(200, sent());
 }
+
+#[tokio::test]
+async fn a_draft_outlasts_a_directory_that_cannot_be_read() {
+    let (org, smtp, shop) = start().await;
+    shop.answer("GET /team-a", Reply::new(200, json!({"list": "not a list"})));
+    let draft = org.mail("k", json!({"action": "draft", "to": ["team-a@northwind.test"]})).await;
+    org.act(&draft, "refresh", json!({})).await.is(200, json!({"status": "draft"}));
+    lists(&shop, "team-a", json!(["buyer@northwind.test"]));
+    org.confirm(&org.act(&draft, "refresh", json!({})).await.is(200, held())).await.is(200, sent());
+    assert_eq!(smtp.accepted().len(), 1);
+}

@@ -78,3 +78,48 @@ async fn an_edit_keeps_drops_and_adds_attachments_and_a_resubmission_has_them() 
         [&b"kept"[..], b"added"]
     );
 }
+
+#[tokio::test]
+async fn policies_judge_a_draft_that_is_brought_back_as_the_send_that_it_is() {
+    let (org, smtp) = start(json!({})).await;
+    org.put(
+        "policies",
+        json!({"policies": [{"name": "no sending", "when": "args.action == 'send'", "deny": "Drafts only."}]}),
+    )
+    .await;
+    let stored = org.mail("k", json!({"action": "draft"})).await.is(202, draft());
+    org.act(&stored, "refresh", json!({})).await.is(200, json!({"status": "rejected"}));
+    assert!(smtp.accepted().is_empty());
+}
+
+#[tokio::test]
+async fn the_same_message_is_a_duplicate_however_its_blanks_and_addresses_are_written() {
+    let (org, smtp) = start(json!({})).await;
+    let subject = "é  é";
+    org.confirm(&org.mail("k", json!({"subject": subject, "to": ["a@northwind.test", "b@northwind.test"]})).await)
+        .await
+        .is(200, sent());
+    let again = json!({"subject": subject, "to": ["B <b@NORTHWIND.test>", "a@northwind.test"], "cc": [], "html": ""});
+    org.mail("again", again).await.refused(409, "DUPLICATE_SUSPECTED");
+    assert_eq!(parse(&smtp.accepted()[0].message).subject(), Some(subject));
+}
+
+#[tokio::test]
+async fn the_page_shows_what_any_reader_could_and_warns_of_a_disguised_file() {
+    let (org, _smtp) = start(json!({})).await;
+    let html = "<title><style></title>first</style><svg><style><p>second</style></svg><noembed><!--</noembed>third-->\
+        <!--[if mso]>fourth<![endif]--><input value=fifth><s>100</s>";
+    let disguised = attachment("invoice.html", b"GIF89a\x01\0\x01\0\0\0\0<script>");
+    let held = org.mail("k", json!({"html": html, "attachments": [disguised]})).await.is(202, held());
+    assert!(held.string("/confirmation/preview/attachments/0/summary").contains("may open as something else"));
+    let page = Session::of(&org, &org.reviewer)
+        .await
+        .send("GET", &format!("/operations/{}", held.string("/id")), "")
+        .await
+        .text;
+    let shown = page.split("id=\"html\"").nth(1).unwrap().split("<details>").next().unwrap();
+    assert!(
+        ["first", "second", "third", "fourth", "fifth", "<s>"].iter().all(|words| shown.contains(words)),
+        "{shown}"
+    );
+}

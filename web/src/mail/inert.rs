@@ -24,6 +24,7 @@ impl Display for Inert {
             Piece::Close(name) => write!(f, "</{name}>"),
             Piece::Text(text) => Text::of(text).fmt(f),
             Piece::Target(target) => write!(f, "<code class=\"target\">{}</code>", Text::of(target)),
+            Piece::Literal(text) => write!(f, "<code class=\"literal\">{}</code>", Text::of(text)),
             Piece::Image(words) => write!(f, "<span class=\"target\">Picture, not loaded. {}</span>", Text::of(words)),
         })
     }

@@ -69,7 +69,13 @@ impl Turn<'_> {
             (other, Question::Members(_)) => {
                 let reason =
                     format!("Nothing was sent: {} are not known. {}", question.in_words(), other.into_reason().0);
-                return self.fail(None, reason);
+                if !progress.is_revived || self.operation.plan.prepared.is_some() {
+                    return self.fail(None, reason);
+                }
+                // What people have put into a draft is not lost to a directory's fault.
+                (self.operation.progress.reads, self.operation.progress.asking) = (None, None);
+                self.note(Kind::Read, reason);
+                return self.store_draft(&Actor::Writgate);
             }
         };
         (self.operation.progress.reads, self.operation.progress.asking) = (None, None);
