@@ -1,4 +1,4 @@
-//! Rules a condition out by one of its comparisons, without the interpreter.
+//! Rules a condition out by its comparisons with literals, without the interpreter.
 //!
 //! Most policies are thresholds that most calls stay under. In CEL, `a && b` is false if either side
 //! is, even where the other cannot be evaluated, so one false comparison settles the whole. Whatever
@@ -6,15 +6,22 @@
 
 use std::cmp::Ordering;
 
+use cel::IdedExpr;
 use cel::common::ast::{Expr, LiteralValue, operators};
 
 use super::{Access, Scope};
 
-#[derive(Clone, Debug, Default)]
-pub struct Screen(Vec<Comparison>);
+#[derive(Clone, Debug)]
+pub enum Screen {
+    /// Only the interpreter can tell.
+    Open,
+    All(Vec<Screen>),
+    Any(Vec<Screen>),
+    Compare(Comparison),
+}
 
 #[derive(Clone, Debug)]
-struct Comparison {
+pub struct Comparison {
     access: Access,
     accepts: fn(Ordering) -> bool,
     literal: Literal,
@@ -28,16 +35,27 @@ enum Literal {
 
 impl Screen {
     pub fn of(condition: &Expr) -> Self {
-        let Expr::Call(call) = condition else { return Self::default() };
+        let Expr::Call(call) = condition else { return Self::Open };
+        let sides = || call.args.iter().map(|side| Self::of(&side.expr)).collect();
+        let compare = |operator, left, right| Comparison::of(operator, left, right).map_or(Self::Open, Self::Compare);
         match (call.func_name.as_str(), &call.args[..]) {
-            (operators::LOGICAL_AND, sides) => Self(sides.iter().flat_map(|side| Self::of(&side.expr).0).collect()),
-            (operator, [left, right]) => Self(Vec::from_iter(Comparison::of(operator, &left.expr, &right.expr))),
-            _ => Self::default(),
+            (operators::LOGICAL_AND, _) => Self::All(sides()),
+            (operators::LOGICAL_OR, _) => Self::Any(sides()),
+            (operators::IN, [left, IdedExpr { expr: Expr::List(list), .. }]) if !list.elements.is_empty() => {
+                Self::Any(list.elements.iter().map(|item| compare(operators::EQUALS, &left.expr, &item.expr)).collect())
+            }
+            (operator, [left, right]) => compare(operator, &left.expr, &right.expr),
+            _ => Self::Open,
         }
     }
 
     pub fn rules_out(&self, scope: &Scope) -> bool {
-        self.0.iter().any(|comparison| comparison.holds(scope) == Some(false))
+        match self {
+            Self::Open => false,
+            Self::All(parts) => parts.iter().any(|part| part.rules_out(scope)),
+            Self::Any(parts) => parts.iter().all(|part| part.rules_out(scope)),
+            Self::Compare(comparison) => comparison.holds(scope) == Some(false),
+        }
     }
 }
 
@@ -93,9 +111,18 @@ mod tests {
         let values =
             r#"[4, 5, 6, -0, 5.0, 5.5, 5e0, 99999999999999999999, "5", "é", "f", "", null, true, [], {"n": 5}]"#;
         let mut ruled_out = 0;
-        for shape in
-            ["args.a @", "args.a.n @", "has(args.a) @", "args.b > 1 && args.a @", "args.a @ || true", "!(args.a @)"]
-        {
+        for shape in [
+            "args.a @",
+            "args.a.n @",
+            "has(args.a) @",
+            "args.b > 1 && args.a @",
+            "args.a @ || true",
+            "args.a @ || args.b > 1",
+            "args.a @ || args.a in [4, 6]",
+            "args.a in ['f', 5] && args.a @",
+            "args.a in [] || args.a @",
+            "!(args.a @)",
+        ] {
             for test in ["<", "<=", ">", ">=", "==", "!="]
                 .map(|it| ["5", "'é'", "5.0", "-1"].map(|to| format!("{it} {to}")))
                 .concat()
