@@ -18,6 +18,8 @@ use crate::settings::Backing;
 const DRAIN_PATIENCE: Duration = Duration::from_secs(60);
 /// For the last answers to be written.
 const CLOSE_PATIENCE_SECONDS: u64 = 2;
+#[cfg(target_os = "linux")]
+const UNREAD_PATIENCE_MS: u32 = 30_000;
 const BACKLOG: u32 = 4096;
 /// Longer than load balancers commonly keep an idle connection, so that they close it first.
 const KEEP_ALIVE: Duration = Duration::from_secs(75);
@@ -77,6 +79,9 @@ pub fn bind(address: SocketAddr) -> Result<TcpListener> {
     let bind = || {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
+        // Each accepted connection inherits it, and is closed if its client stops reading an answer.
+        #[cfg(target_os = "linux")]
+        nix::sys::socket::setsockopt(&socket, nix::sys::socket::sockopt::TcpUserTimeout, &UNREAD_PATIENCE_MS)?;
         socket.bind(address)?;
         socket.listen(BACKLOG)?.into_std()
     };

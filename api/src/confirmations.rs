@@ -4,13 +4,12 @@ use actix_web::web::{Data, Path};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use writgate_domain::envelope::Envelope;
-use writgate_domain::json;
 use writgate_domain::operation::Queue;
 use writgate_engine::access::{MayConfirm, MayDecide, MayRead};
 use writgate_engine::{Decision, Engine, Filter, Listing, Wait};
 
 use crate::answer::{Answer, ok};
-use crate::extract::{Auth, Body, Paged, Prefer, read_aside};
+use crate::extract::{Auth, Body, Paged, Prefer};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -65,7 +64,7 @@ pub async fn edit(
     prefer: Prefer,
     body: Body<Decision>,
 ) -> Answer<Envelope> {
-    let decision = read_aside(body.of_call(&access, None).await?, |bytes| json::parse_as(bytes)).await?;
+    let decision = body.large_json(access.call_limit(None).await?, &access).await?;
     ok(engine.envelope(&*engine.edit(&access, &id, decision, prefer.or(Wait::USUAL)).await?))
 }
 

@@ -162,11 +162,8 @@ impl Refusal {
 
     /// The same words whether the thing is missing, another organisation's or out of scope.
     pub fn too_large(limit: usize) -> Self {
-        Self::new(
-            Code::TooLarge,
-            format!("The body is larger than {} MiB.", limit >> 20),
-            "Send less. Nothing was done.",
-        )
+        let size = if limit < 1 << 20 { format!("{} KiB", limit >> 10) } else { format!("{} MiB", limit >> 20) };
+        Self::new(Code::TooLarge, format!("The body is larger than {size}."), "Send less. Nothing was done.")
     }
 
     pub fn not_found(what: &str) -> Self {

@@ -9,12 +9,14 @@ mod cache;
 mod clock;
 mod error;
 mod hints;
+mod intake;
 mod listing;
 mod notify;
 pub mod operator;
 mod pipeline;
 mod rate;
 mod secrets;
+mod share;
 mod store;
 mod tally;
 mod tenant;
@@ -32,6 +34,7 @@ use writgate_domain::operation::Operation;
 
 pub use clock::{now, random_token};
 pub use error::{Error, Result};
+pub use intake::Incoming;
 pub use listing::{Listing, MAX_PAGE, Paging};
 pub use pipeline::{CallRequest, Claim, ClaimLimits, Decision, DryRun, DueWork, Reply, ResolveRequest, Similar, Wait};
 pub use secrets::MasterKey;
@@ -82,7 +85,7 @@ struct Shared {
     hints: Arc<Hints>,
     tenants: Tenants,
     logins: Logins,
-    sign_ups: rate::Window,
+    sign_ups: rate::Bucket,
     /// Work that must finish before the process ends. Closed once the process is draining.
     tasks: TaskTracker,
     stopped: CancellationToken,
@@ -106,7 +109,7 @@ impl Engine {
             cache: Cache::start(settings.redis_url.as_deref(), Arc::clone(&hints), stopped.clone())?,
             tenants: Tenants::default(),
             logins: Logins::default(),
-            sign_ups: rate::Window::default(),
+            sign_ups: rate::Bucket::default(),
             tasks: TaskTracker::new(),
             settings,
             database,

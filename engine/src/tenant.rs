@@ -24,7 +24,8 @@ use writgate_domain::tool::Tool;
 
 use crate::access::{Key, Sso};
 use crate::error::{off_thread, stored};
-use crate::rate::Window;
+use crate::rate::Bucket;
+use crate::share::{Permits, Share};
 use crate::store::Store;
 use crate::tally::Tally;
 use crate::upstream::{Breakers, Tokens};
@@ -47,7 +48,8 @@ pub struct Tenant {
     pub store: Store,
     pub master_key: MasterKey,
     pub tally: Tally,
-    pub calls: Window,
+    pub calls: Bucket,
+    pub share: Arc<Share>,
     /// Room for deliveries in flight, by destination.
     pub destinations: moka::sync::Cache<String, Arc<Semaphore>>,
     /// The service's own, before the organisation's limits.
@@ -74,16 +76,6 @@ pub struct Snapshot {
     pub preferences: Preferences,
     pub egress: EgressFilter,
     pub send_permits: Permits,
-}
-
-/// One for each send in flight.
-#[derive(Clone)]
-pub struct Permits(pub Arc<Semaphore>);
-
-impl Default for Permits {
-    fn default() -> Self {
-        Self(Arc::new(Semaphore::new(0)))
-    }
 }
 
 #[derive(Clone, Copy, PartialEq, EnumString, IntoStaticStr)]
@@ -137,7 +129,8 @@ impl Engine {
             store,
             master_key: settings.master_key.clone(),
             tally: Tally::default(),
-            calls: Window::default(),
+            calls: Bucket::default(),
+            share: Arc::default(),
             destinations: moka::sync::Cache::new(MAX_DESTINATIONS),
             default_egress: settings.egress.clone(),
             default_sends: settings.max_sends_in_flight,
@@ -204,7 +197,7 @@ impl Tenant {
             send_permits: if keeps_permits {
                 last.send_permits.clone()
             } else {
-                Permits(Arc::new(Semaphore::new(sends)))
+                Permits::new(sends)
             },
             limits,
             ..Snapshot::default()

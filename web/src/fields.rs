@@ -4,15 +4,19 @@ use std::collections::BTreeMap;
 use std::convert::Infallible;
 
 use actix_web::http::Method;
+use actix_web::http::header::CONTENT_LENGTH;
 use actix_web::{HttpRequest, web};
 use futures_util::stream;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use url::form_urlencoded;
 use writgate_domain::refusal::{Code, Refusal};
-use writgate_engine::{Engine, Paging};
+use writgate_engine::access::{MayAdminister, Principal};
+use writgate_engine::{Engine, Incoming, Paging, Result};
 
 /// Room for the largest arguments, indented and percent-encoded.
-pub const MAX_FORM_BYTES: usize = 4 << 20;
+const MAX_FORM_BYTES: usize = 4 << 20;
+/// Room for the largest OpenAPI document, or the largest tool file percent-encoded.
+const MAX_ADMIN_FORM_BYTES: usize = writgate_import::MAX_DOCUMENT_BYTES + (1 << 20);
 
 #[derive(Clone, Default)]
 pub struct Fields(BTreeMap<String, String>);
@@ -30,19 +34,23 @@ impl Fields {
         request: &HttpRequest,
         body: web::Payload,
         cookie: &str,
-        limit: usize,
-    ) -> Result<Self, Refusal> {
+        member: Option<&Principal>,
+    ) -> Result<Self> {
         if request.method() == Method::GET {
             return Ok(Self::default());
         }
-        let too_large = |_| Refusal::new(Code::TooLarge, format!("The form is larger than {} MiB.", limit >> 20), "");
-        let bytes = body.to_bytes_limited(limit).await.map_err(too_large)?;
-        let bytes = bytes.map_err(|_| cut_short())?;
+        let body = Incoming::new(body, request.headers().get(CONTENT_LENGTH).map(|length| length.as_bytes()));
+        let bytes = match member {
+            Some(admin) if admin.has::<MayAdminister>() => body.up_to(MAX_ADMIN_FORM_BYTES, admin).await?,
+            Some(member) => body.up_to(MAX_FORM_BYTES, member).await?,
+            None => body.small().await?,
+        };
         let boundary =
             request.headers().get("content-type").and_then(|it| multer::parse_boundary(it.to_str().ok()?).ok());
-        let form = match boundary {
-            Some(boundary) => Self::with_files(bytes, boundary).await?,
-            None => Self::parse(&bytes),
+        let form = match (boundary, member) {
+            (Some(boundary), _) => Self::with_files(bytes, boundary).await?,
+            (None, Some(member)) => member.compute(bytes.len(), move || Ok(Self::parse(&bytes))).await?,
+            (None, None) => Self::parse(&bytes),
         };
         let is_from_elsewhere =
             request.headers().get("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none");
@@ -51,7 +59,7 @@ impl Fields {
                 Code::Forbidden,
                 "This form is out of date, or did not come from Writgate. Load the page again.",
                 "",
-            ));
+            ).into());
         }
         Ok(form)
     }

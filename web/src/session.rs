@@ -11,18 +11,16 @@ use actix_web::web::{self, Data};
 use actix_web::{FromRequest, HttpRequest, HttpResponse, dev};
 use writgate_domain::refusal::Refusal;
 use writgate_engine::Engine;
-use writgate_engine::access::{Access, MayAdminister, MayOversee, MayRead, Permission, SESSION_LIFE};
+use writgate_engine::access::{Access, MayAdminister, MayOversee, MayRead, Permission, Principal, SESSION_LIFE};
 use writgate_engine::operator::Operator;
 
-use crate::fields::{Fields, MAX_FORM_BYTES};
+use crate::fields::Fields;
 use crate::page::{PageError, redirect};
 
 pub const SESSION_COOKIE: &str = "writgate_session";
 pub const OPERATOR_COOKIE: &str = "writgate_operator";
 /// Stands in for a session before there is one, so that another site cannot sign a browser in.
 const VISITOR_COOKIE: &str = "writgate_login";
-/// Room for the largest OpenAPI document, or the largest tool file percent-encoded.
-const MAX_ADMIN_FORM_BYTES: usize = writgate_import::MAX_DOCUMENT_BYTES + (1 << 20);
 
 type Extracting<T> = Pin<Box<dyn Future<Output = Result<T, PageError>>>>;
 
@@ -37,10 +35,10 @@ pub struct Visit {
 }
 
 impl Visit {
-    async fn read(request: &HttpRequest, body: web::Payload, cookie: String, limit: usize) -> Result<Self, PageError> {
+    async fn read(request: &HttpRequest, body: web::Payload, cookie: String, member: Option<&Principal>) -> Result<Self, PageError> {
         let (engine, query) = (engine(request), Fields::parse(request.query_string().as_bytes()));
         Ok(Self {
-            form: Fields::of_form(&engine, request, body, &cookie, limit).await?,
+            form: Fields::of_form(&engine, request, body, &cookie, member).await?,
             engine,
             query,
             refusal: None,
@@ -134,9 +132,8 @@ impl<P: Permission + 'static> FromRequest for Member<P> {
                     Fields::default().with("next", &page.unwrap_or_default())
                 )));
             };
-            let limit = if principal.has::<MayAdminister>() { MAX_ADMIN_FORM_BYTES } else { MAX_FORM_BYTES };
-            let (access, reader) = (principal.clone().require().await?, principal.require().await?);
-            Ok(Self { visit: Visit::read(&request, body, token, limit).await?, access, reader })
+            let (access, reader) = (principal.clone().require().await?, principal.clone().require().await?);
+            Ok(Self { visit: Visit::read(&request, body, token, Some(&principal)).await?, access, reader })
         })
     }
 }
@@ -150,7 +147,7 @@ impl FromRequest for Console {
             let token = read_cookie(&request, OPERATOR_COOKIE);
             let operator =
                 engine(&request).operator_session(&token).await?.ok_or(PageError::SignIn("/operator/login".into()))?;
-            Ok(Self { visit: Visit::read(&request, body, token, MAX_FORM_BYTES).await?, operator })
+            Ok(Self { visit: Visit::read(&request, body, token, None).await?, operator })
         })
     }
 }
@@ -163,7 +160,7 @@ impl FromRequest for Visitor {
         extract(request, payload, async |request, body| {
             let known = Some(read_cookie(&request, VISITOR_COOKIE))
                 .filter(|it| !it.is_empty() && it.chars().all(|it| it.is_ascii_hexdigit()));
-            Ok(Self(Visit::read(&request, body, known.unwrap_or_else(writgate_engine::random_token), 64 << 10).await?))
+            Ok(Self(Visit::read(&request, body, known.unwrap_or_else(writgate_engine::random_token), None).await?))
         })
     }
 }

@@ -3,6 +3,7 @@
 use actix_web::web::{Data, Path};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use writgate_domain::call::MAX_BODY_BYTES;
 use writgate_engine::admin::{
     CreatedKey, Group, Invitation, KeyInfo, MemberChange, MemberInfo, NewKey, NewMember, Rotation, SecretInfo,
 };
@@ -28,7 +29,7 @@ pub async fn put_secret(
     name: Path<String>,
     body: Body<Secret>,
 ) -> Answer<Named> {
-    let Secret { value } = body.json().await?;
+    let Secret { value } = body.large_json(MAX_BODY_BYTES, &admin).await?;
     engine.put_secret(&admin, &name, &value).await?;
     ok(Named { name: name.into_inner() })
 }

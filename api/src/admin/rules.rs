@@ -24,7 +24,7 @@ pub async fn put_policies(
     file: File<PolicyFile>,
 ) -> Answer<PolicyChange> {
     let apply = query.read()?;
-    ok(engine.put_policies(&admin, file.bytes().await?, apply).await?)
+    ok(engine.put_policies(&admin, file.bytes(&admin).await?, apply).await?)
 }
 
 pub async fn notifications(engine: Data<Engine>, Auth(admin): Admin) -> Answer<StoredFile> {
@@ -46,7 +46,7 @@ pub async fn put_notifications(
 ) -> Answer<Subscribed> {
     // Someone who asks for a dry run here must not get a real one.
     let Nothing {} = query.read()?;
-    ok(Subscribed { notifications: engine.put_notifications(&admin, file.bytes().await?).await? })
+    ok(Subscribed { notifications: engine.put_notifications(&admin, file.bytes(&admin).await?).await? })
 }
 
 pub async fn settings(engine: Data<Engine>, Auth(admin): Admin) -> Answer<OrganisationSettings> {

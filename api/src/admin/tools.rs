@@ -4,6 +4,7 @@ use actix_web::web::{Data, Path};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
+use writgate_domain::call::MAX_BODY_BYTES;
 use writgate_domain::json::Json;
 use writgate_engine::admin::{Applied, Apply, ToolInfo, ToolVersion, UpstreamInfo};
 use writgate_engine::{CallRequest, Engine, Listing, Wait};
@@ -20,7 +21,7 @@ pub async fn apply(
     file: File<ToolFile>,
 ) -> Answer<Applied> {
     let apply = query.read()?;
-    ok(engine.apply_tools(&admin, file.bytes().await?, apply).await?)
+    ok(engine.apply_tools(&admin, file.bytes(&admin).await?, apply).await?)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -97,7 +98,7 @@ pub async fn dry_run(
     id: Path<String>,
     body: Body<DryRun>,
 ) -> Answer<CallAnswer> {
-    let DryRun { key, arguments } = body.json().await?;
+    let DryRun { key, arguments } = body.large_json(MAX_BODY_BYTES, &admin).await?;
     let body = Json::of(&json!({"arguments": arguments, "dry_run": true}));
     let request =
         CallRequest { tool: &id, idempotency_key: None, body: body.text().to_owned().into(), wait: Wait::USUAL };

@@ -9,7 +9,8 @@ use strum::VariantNames;
 use writgate_domain::compile::{MAX_FILE_BYTES, MAX_POLICY_FILE_BYTES, file_schema};
 use writgate_domain::notification::Topic;
 use writgate_domain::policy::Over;
-use writgate_domain::refusal::Refusal;
+use writgate_engine::Result;
+use writgate_engine::access::Principal;
 
 use super::Body;
 use crate::openapi::{Describe, JSON, Operation};
@@ -24,8 +25,8 @@ pub trait Kind {
 pub struct File<K>(Body<K>);
 
 impl<K: Kind> File<K> {
-    pub async fn bytes(self) -> Result<Bytes, Refusal> {
-        self.0.bytes(K::MAX_BYTES).await
+    pub async fn bytes(self, sender: &Principal) -> Result<Bytes> {
+        self.0.bytes(K::MAX_BYTES, sender).await
     }
 }
 

@@ -12,7 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::auth::{Auth, OperatorAuth};
-pub use self::body::{Body, read_aside};
+pub use self::body::Body;
 pub use self::files::{File, NotificationFile, PolicyFile, ToolFile};
 pub use self::headers::{IdempotencyKey, Prefer};
 pub use self::query::{Apart, Paged, Query, Split};

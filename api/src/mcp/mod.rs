@@ -33,7 +33,7 @@ use self::described::{Exchange, Message};
 use self::frame::Frame;
 use self::server::Server;
 use crate::answer::{Answer, Reply};
-use crate::extract::{Auth, Body, read_aside};
+use crate::extract::{Auth, Body};
 use crate::openapi::JSON;
 
 pub async fn serve(
@@ -42,7 +42,8 @@ pub async fn serve(
     request: HttpRequest,
     body: Body<Message>,
 ) -> Answer<Exchange> {
-    let Frame { message, arguments } = match read_aside(body.of_call(&agent, None).await?, Frame::read).await {
+    let body = body.of_call(&agent, None).await?;
+    let Frame { message, arguments } = match agent.compute(body.len(), move || Ok(Frame::read(&body))).await? {
         Ok(frame) => frame,
         Err(refusal) => return Ok(unreadable(StatusCode::BAD_REQUEST, PARSE_ERROR, &refusal.detail)),
     };

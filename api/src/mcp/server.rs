@@ -17,7 +17,6 @@ use writgate_engine::access::Principal;
 use writgate_engine::{CallRequest, Engine, Error, Result, Wait};
 
 use super::{BuiltIn, listing, results};
-use crate::extract::read_aside;
 
 const INSTRUCTIONS: &str = "These tools write through Writgate. Give each intended write its own idempotency key, and \
     repeat that key on every retry. Every result has `next`: do what it says. Only the outcome `saved` means that the \
@@ -98,15 +97,15 @@ impl Server {
             // It may have been registered a moment ago.
             None => Box::pin(self.tools()).await?.into_iter().find(|tool| tool.id == id),
         };
-        let known = tool.clone();
-        let split = move |arguments: &Bytes| {
-            let mut call = FunctionCall::split(known.as_deref(), arguments)?;
+        let (known, arguments) = (tool.clone(), self.arguments.clone());
+        let split = move || {
+            let mut call = FunctionCall::split(known.as_deref(), &arguments)?;
             // Growing would hold an attachment twice more.
             let mut body = Vec::with_capacity(arguments.len() + 64);
             serde_json::to_writer(&mut body, &call.body.take()).expect("a value is JSON");
             Ok((Bytes::from(body), call))
         };
-        let (body, mut call) = read_aside(self.arguments.clone(), split).await?;
+        let (body, mut call) = self.agent.compute(self.arguments.len(), split).await?;
         let in_meta = KEYS_IN_META.iter().find_map(|name| meta.get(*name).filter(|key| !key.is_null()));
         call.key = in_meta.cloned().or(call.key);
 

@@ -121,7 +121,7 @@ impl Engine {
             session: claims.session,
             context: serde_json::from_str(&claims.context)?,
         });
-        Ok(Some(Principal { tenant, snapshot, identity: Identity::Token { host, user, tools: claims.tools } }))
+        Ok(Some(Principal::new(tenant, snapshot, Identity::Token { host, user, tools: claims.tools })))
     }
 }
 

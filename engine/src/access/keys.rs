@@ -111,6 +111,6 @@ impl Engine {
     pub(super) async fn authenticate_key(&self, tenant: TenantId, token: &str) -> Result<Option<Principal>> {
         let Some(tenant) = self.tenant(tenant).await? else { return Ok(None) };
         let found = tenant.use_key(&hash(token)).await?;
-        Ok(found.map(|(key, snapshot)| Principal { tenant, snapshot, identity: Identity::Key(key) }))
+        Ok(found.map(|(key, snapshot)| Principal::new(tenant, snapshot, Identity::Key(key))))
     }
 }

@@ -30,6 +30,7 @@ pub use self::sessions::{Login, SESSION_LIFE};
 pub use self::sso::Sso;
 
 use crate::error::in_time;
+use crate::share::Taken;
 use crate::tenant::{Snapshot, Tenant};
 use crate::{Engine, Result};
 
@@ -74,6 +75,8 @@ pub struct Principal {
     pub(crate) tenant: Arc<Tenant>,
     pub(crate) snapshot: Arc<Snapshot>,
     pub(crate) identity: Identity,
+    /// Shared by its clones, and so held until the request has been answered.
+    pub(crate) taken: Arc<Taken>,
 }
 
 pub trait Permission {
@@ -138,6 +141,19 @@ impl<P> std::ops::Deref for Access<P> {
 }
 
 impl Principal {
+    fn new(tenant: Arc<Tenant>, snapshot: Arc<Snapshot>, identity: Identity) -> Self {
+        Self { tenant, snapshot, identity, taken: Arc::default() }
+    }
+
+    /// Runs work on about this many bytes where it holds up no other organisation.
+    pub async fn compute<T: Send + 'static>(
+        &self,
+        bytes: usize,
+        work: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T> {
+        Ok(self.tenant.share.compute(bytes, work).await??)
+    }
+
     pub async fn require<P: Permission>(mut self) -> Result<Access<P>> {
         refuse_if_suspended(&self.snapshot)?;
         if !self.has::<P>() {
@@ -239,7 +255,12 @@ impl Engine {
                 agent => agent,
             },
         };
-        Ok(principal.ok_or_else(unauthenticated)?)
+        let principal = principal.ok_or_else(unauthenticated)?;
+        // Only agents are counted, so that people can still pause them.
+        if principal.has::<MayCall>() {
+            principal.tenant.share.begin_request(&principal.taken).await?;
+        }
+        Ok(principal)
     }
 }
 

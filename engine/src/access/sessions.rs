@@ -212,16 +212,9 @@ impl Engine {
             let Some(member) = tenant.store.member_of_session(sid).await? else { return Ok(None) };
             let role = stored(&member.role)?;
             let snapshot = tenant.current_snapshot().await?;
-            Ok(Some(Principal {
-                tenant,
-                snapshot,
-                identity: Identity::Member {
-                    email: member.email,
-                    role,
-                    groups: serde_json::from_str(&member.groups)?,
-                    session: sid,
-                },
-            }))
+            let groups = serde_json::from_str(&member.groups)?;
+            let identity = Identity::Member { email: member.email, role, groups, session: sid };
+            Ok(Some(Principal::new(tenant, snapshot, identity)))
         })
         .await
     }

@@ -13,6 +13,7 @@ mod tools;
 mod upstreams;
 mod versions;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use self::audit::entries as audit_entries;
@@ -53,7 +54,7 @@ impl Principal {
 
 impl Tenant {
     pub(crate) async fn begin_change(&self) -> Result<ConfigChange> {
-        in_time(self.store.begin_change()).await
+        in_time(async { self.store.begin_change(Arc::clone(&self.share.changing).lock_owned().await).await }).await
     }
 }
 

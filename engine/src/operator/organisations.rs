@@ -1,6 +1,7 @@
 //! Creating, limiting, suspending and deleting organisations.
 
 use std::num::NonZeroU32;
+use std::time::{Duration, Instant};
 use std::sync::Arc;
 
 use schemars::JsonSchema;
@@ -105,11 +106,10 @@ impl Engine {
             return Err(Refusal::not_found("route").into());
         }
         let password_hash = self.shared.logins.hash(password).await?;
-        let (hour, into_it) = (now().millis() / 3_600_000, now().millis() % 3_600_000 / 1000);
-        if self.shared.sign_ups.count(hour) > SIGN_UPS_AN_HOUR {
-            return Err(
-                Refusal::rate_limited("Too many have signed up in this hour.", 3600 - into_it.unsigned_abs()).into()
-            );
+        let hour = Duration::from_secs(3600);
+        if !self.shared.sign_ups.allows(SIGN_UPS_AN_HOUR, hour, Instant::now()) {
+            let wait = (hour / SIGN_UPS_AN_HOUR).as_secs();
+            return Err(Refusal::rate_limited("Too many have signed up in the last hour.", wait).into());
         }
         let limits = Limits {
             calls_per_second: NonZeroU32::new(50),

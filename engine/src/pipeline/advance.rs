@@ -20,6 +20,7 @@ use super::effects::Job;
 use crate::access::Session;
 use crate::clock::{now, random};
 use crate::error::in_time;
+use crate::share::{footprint, sending_footprint};
 use crate::store::{AuditRow, Change, Committed, Displaced, NewFiles, Riders, Spend};
 use crate::tenant::{Snapshot, Tenant};
 use crate::{Engine, Error, Result, notify};
@@ -28,6 +29,9 @@ use crate::{Engine, Error, Result, notify};
 pub const MAX_ROUNDS: usize = 20;
 /// How soon a send that found no permit asks again. The worker then waits in line for one.
 const NO_PERMIT_HOLD: Duration = Duration::from_millis(50);
+
+/// The changes to commit for a step, its own first, and the job to run once they are committed.
+pub type Staged = (Vec<Change>, Option<Job>);
 
 /// What one decision is made under.
 pub struct Setting {
@@ -45,9 +49,9 @@ pub struct Setting {
 }
 
 impl Setting {
-    pub fn new(tenant: &Arc<Tenant>, snapshot: &Arc<Snapshot>, tool: Arc<Tool>) -> Self {
+    pub fn new(tenant: &Arc<Tenant>, snapshot: &Arc<Snapshot>, tool: Arc<Tool>, bytes: usize) -> Self {
         Self {
-            permit: Arc::clone(&snapshot.send_permits.0).try_acquire_owned().ok(),
+            permit: snapshot.send_permits.take_now(bytes),
             tenant: Arc::clone(tenant),
             snapshot: Arc::clone(snapshot),
             reader: Arc::clone(&tool),
@@ -69,7 +73,22 @@ impl Setting {
         };
         let items = tenant.store.operations_by_id(operation.progress.items.iter().map(|item| item.id)).await?;
         let session = tenant.session_of(operation.call.user.as_ref()).await?;
-        Ok(Self { reader, items, session, ..Self::new(tenant, snapshot, tool) })
+        Ok(Self { reader, items, session, ..Self::new(tenant, snapshot, tool, sending_footprint(operation)) })
+    }
+
+    /// The changes that an event makes, if any. It may have waited for its turn, so the time is taken anew.
+    fn decide(mut self, operation: &Arc<Operation>, event: &Event) -> Result<Option<Staged>, Refusal> {
+        (self.decided_at, self.now) = (Instant::now(), now());
+        let Some(step) = machine::decide(operation, event, self.world())? else { return Ok(None) };
+        // What an upstream answered is true under any configuration, and must not wait for one.
+        let is_plain_fact =
+            matches!(event, Event::Answered { .. }) && !matches!(step.effect, Some(Effect::Send { .. }));
+        let (mut changes, job) = self.stage(Some(operation), step);
+        changes.iter_mut().filter(|_| is_plain_fact).for_each(|change| change.epoch = None);
+        if let Event::Edit { files, .. } = event {
+            changes[0].files = NewFiles::Uploaded(files.clone());
+        }
+        Ok(Some((changes, job)))
     }
 
     pub fn world(&self) -> World<'_> {
@@ -89,8 +108,7 @@ impl Setting {
         }
     }
 
-    /// The changes to commit for a step, its own first, and the job to run once they are committed.
-    pub fn stage(mut self, previous: Option<&Arc<Operation>>, mut step: Step) -> (Vec<Change>, Option<Job>) {
+    pub fn stage(mut self, previous: Option<&Arc<Operation>>, mut step: Step) -> Staged {
         let (effect, items, stored) = (step.effect.take(), take(&mut step.items), take(&mut self.items));
         let change = |previous: Option<&Arc<Operation>>, step: Step, is_own| Change {
             spends: Spend::between(previous.map(|it| &**it), &step.operation, &self.snapshot.config.policies, self.now),
@@ -148,7 +166,7 @@ impl Engine {
         &self,
         tenant: &Arc<Tenant>,
         mut operation: Arc<Operation>,
-        event: &Event,
+        event: Arc<Event>,
         mut permit: Option<OwnedSemaphorePermit>,
     ) -> Result<Advanced> {
         let (mut snapshot, mut full_budgets) = (tenant.last_snapshot(), Vec::new());
@@ -162,7 +180,7 @@ impl Engine {
                     .await
                     .map(Box::new)
             };
-            let with_rivals = match event {
+            let with_rivals = match &*event {
                 Event::Edit { id, by, arguments, files, .. } => {
                     let rivals = rivals(arguments.clone()).await?;
                     Some(Event::Edit {
@@ -178,18 +196,9 @@ impl Engine {
                 }
                 _ => None,
             };
-            let Some(step) = machine::decide(&operation, with_rivals.as_ref().unwrap_or(event), setting.world())?
-            else {
-                return Ok(Advanced { operation, job: None });
-            };
-            // What an upstream answered is true under any configuration, and must not wait for one.
-            let is_plain_fact =
-                matches!(event, Event::Answered { .. }) && !matches!(step.effect, Some(Effect::Send { .. }));
-            let (mut changes, job) = setting.stage(Some(&operation), step);
-            changes.iter_mut().filter(|_| is_plain_fact).for_each(|change| change.epoch = None);
-            if let Event::Edit { files, .. } = event {
-                changes[0].files = NewFiles::Uploaded(files.clone());
-            }
+            let (before, event) = (Arc::clone(&operation), with_rivals.map_or_else(|| Arc::clone(&event), Arc::new));
+            let staged = tenant.share.compute(footprint(&operation), move || setting.decide(&before, &event));
+            let Some((mut changes, job)) = staged.await?? else { return Ok(Advanced { operation, job: None }) };
             match self.commit(tenant, &changes).await? {
                 Committed::Applied => return Ok(Advanced { operation: changes.swap_remove(0).operation, job }),
                 Committed::OverBudget(budget) => full_budgets.push(budget),
@@ -208,7 +217,7 @@ impl Engine {
         if operation.settlement().is_none() || operation.progress.items.iter().all(|item| item.is_final) {
             return Ok(operation);
         }
-        Ok(Box::pin(self.advance(tenant, operation, &Event::ItemMoved, None)).await?.operation)
+        Ok(Box::pin(self.advance(tenant, operation, Event::ItemMoved.into(), None)).await?.operation)
     }
 
     /// Runs `work`, and then its job, in a task of their own: a caller that hangs up changes nothing.

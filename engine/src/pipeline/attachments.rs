@@ -13,6 +13,7 @@ use writgate_domain::refusal::Refusal;
 
 use crate::access::{Access, MayOversee, Principal};
 use crate::error::{in_time, off_thread};
+use crate::tenant::Tenant;
 use crate::upstream::Route;
 use crate::{Engine, Result};
 
@@ -31,9 +32,9 @@ impl Principal {
 }
 
 /// Leaves each attachment's digest in its place.
-pub(super) async fn take_files(arguments: &mut Value) -> Result<Result<Vec<Upload>, Refusal>> {
+pub(super) async fn take_files(tenant: &Tenant, arguments: &mut Value) -> Result<Result<Vec<Upload>, Refusal>> {
     let mut taken = arguments.take();
-    let (uploads, rest) = off_thread(move || Ok((mail::take_files(&mut taken), taken))).await?;
+    let (uploads, rest) = tenant.share.compute(mail::MAX_CALL_BYTES, move || (mail::take_files(&mut taken), taken)).await?;
     *arguments = rest;
     Ok(uploads)
 }

@@ -69,7 +69,7 @@ impl Engine {
                         "The attempt's commit was not acknowledged in time, so nothing was sent.",
                     ),
                 };
-                self.record(tenant, stored, &event).await;
+                self.record(tenant, stored, event).await;
             }
         }
         Ok(if is_applied { Committed::Applied } else { Committed::Lost })
@@ -81,7 +81,7 @@ impl Engine {
             if !in_time(tenant.store.has_moving_items(parent)).await?
                 && let Some(parent) = in_time(tenant.store.operation(parent)).await?
             {
-                self.record(&tenant, parent, &Event::ItemMoved).await;
+                self.record(&tenant, parent, Event::ItemMoved).await;
             }
             Ok(())
         })

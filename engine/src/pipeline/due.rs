@@ -1,6 +1,5 @@
 //! The work that timers bring: single passes, which the worker repeats.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use uuid::Uuid;
@@ -9,14 +8,13 @@ use writgate_domain::operation::Phase;
 use writgate_domain::operation::machine::Event;
 
 use crate::error::in_time;
+use crate::share::{Taken, footprint, sending_footprint};
 use crate::store::IdRange;
 use crate::tenant::Preferences;
 use crate::{Engine, Result, Work, now};
 
 /// The worker looks at least this often, so work that is due later needs no hint.
 pub const LONGEST_IDLE: Duration = Duration::from_secs(1);
-/// Less than a claim lasts.
-const PERMIT_PATIENCE: Duration = Duration::from_secs(5);
 /// Small enough to hold its locks for a moment only.
 const PURGE_BATCH: u32 = 1000;
 const LOG_RETENTION: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -78,18 +76,22 @@ impl Engine {
             return Box::pin(self.deliver(&tenant, claim.id, claim.revision)).await;
         }
         let snapshot = in_time(tenant.recent_snapshot()).await?;
-        let Some(operation) = in_time(tenant.store.operation(OperationId(claim.id))).await? else { return Ok(()) };
+        let load = || in_time(tenant.store.operation(OperationId(claim.id)));
+        let Some(mut operation) = load().await? else { return Ok(()) };
+        let (bytes, room) = (footprint(&operation), Taken::default());
+        if tenant.share.count(&room, bytes).is_err() {
+            // It is not kept in memory while it waits.
+            drop(operation);
+            tenant.share.make_room(&room, bytes).await?;
+            let Some(again) = load().await? else { return Ok(()) };
+            operation = again;
+        }
         let permit = match operation.progress.phase {
-            Phase::Queued { .. } => {
-                tokio::time::timeout(PERMIT_PATIENCE, Arc::clone(&snapshot.send_permits.0).acquire_owned())
-                    .await
-                    .ok()
-                    .and_then(Result::ok)
-            }
+            Phase::Queued { .. } => snapshot.send_permits.take_soon(sending_footprint(&operation)).await,
             _ => None,
         };
         self.refuse_if_draining()?;
-        let advanced = self.advance(&tenant, operation, &Event::Due { revision: claim.revision }, permit).await?;
+        let advanced = self.advance(&tenant, operation, Event::Due { revision: claim.revision }.into(), permit).await?;
         self.run(advanced.job).await;
         Ok(())
     }

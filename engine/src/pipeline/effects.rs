@@ -10,7 +10,8 @@ use writgate_domain::operation::machine::{Effect, Event};
 
 use super::advance::Setting;
 use super::commit::through_outages;
-use crate::Engine;
+use crate::share::footprint;
+use crate::{Engine, Result};
 use crate::tally::Metric;
 use crate::tenant::Tenant;
 use crate::upstream::Route;
@@ -39,7 +40,10 @@ impl Engine {
             let event = self.perform(&job.setting, &job.operation, &job.effect).await;
             let (tenant, operation) = (Arc::clone(&job.setting.tenant), Arc::clone(&job.operation));
             drop(job);
-            next = self.record(&tenant, operation, &event).await;
+            next = match event {
+                Ok(event) => self.record(&tenant, operation, event).await,
+                Err(error) => return tracing::error!(operation = %operation.id, %error, "evidence could not be read"),
+            };
         }
     }
 
@@ -48,10 +52,11 @@ impl Engine {
         &'a self,
         tenant: &'a Arc<Tenant>,
         operation: Arc<Operation>,
-        event: &'a Event,
+        event: Event,
     ) -> BoxFuture<'a, Option<Job>> {
         Box::pin(async move {
-            let advanced = through_outages(|| self.advance(tenant, Arc::clone(&operation), event, None)).await;
+            let event = Arc::new(event);
+            let advanced = through_outages(|| self.advance(tenant, Arc::clone(&operation), Arc::clone(&event), None)).await;
             advanced
                 .inspect_err(
                     |error| tracing::error!(operation = %operation.id, %error, "evidence could not be recorded"),
@@ -61,7 +66,8 @@ impl Engine {
         })
     }
 
-    pub(super) async fn perform(&self, setting: &Setting, operation: &Operation, effect: &Effect) -> Event {
+    pub(super) async fn perform(&self, setting: &Setting, operation: &Arc<Operation>, effect: &Effect) -> Result<Event> {
+        let (share, bytes, judged) = (&setting.tenant.share, footprint(operation), Arc::clone(operation));
         let route = |connection, start_by| Route {
             tenant: &setting.tenant,
             snapshot: &setting.snapshot,
@@ -69,7 +75,7 @@ impl Engine {
             user_token: setting.session.user_token.as_deref(),
             start_by,
         };
-        match effect {
+        Ok(match effect {
             Effect::Send { attempt, tool, start_within } => {
                 let (connection, began_at) = (&tool.request.connection, Instant::now());
                 let route = route(connection, Some(setting.decided_at + *start_within));
@@ -80,7 +86,8 @@ impl Engine {
                 };
                 let could_not_connect = matches!(exchange, Exchange::NotSent { is_final: false, .. });
                 let was_sent = !matches!(exchange, Exchange::NotSent { .. });
-                let verdict = evidence::judge_write(operation, tool, exchange);
+                let tool = Arc::clone(tool);
+                let verdict = share.compute(bytes, move || evidence::judge_write(&judged, &tool, exchange)).await?;
                 let ending = match verdict {
                     _ if !was_sent => Metric::Unreached,
                     Verdict::Unknown { .. } => Metric::InDoubt,
@@ -101,11 +108,10 @@ impl Engine {
             }
             Effect::Read { ticket, tool, request, connection } => {
                 let exchange = self.local.outbound.exchange(route(connection, None), request).await;
-                Event::Read {
-                    ticket: ticket.clone(),
-                    finding: evidence::judge_read(ticket.purpose, operation, tool, exchange),
-                }
+                let (purpose, tool) = (ticket.purpose, Arc::clone(tool));
+                let finding = share.compute(bytes, move || evidence::judge_read(purpose, &judged, &tool, exchange));
+                Event::Read { ticket: ticket.clone(), finding: finding.await? }
             }
-        }
+        })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use writgate_domain::envelope::Action;
-
+use writgate_domain::id::OperationId;
 use writgate_domain::operation::trail::{self, Entry};
 use writgate_domain::operation::{Operation, Queue};
 use writgate_domain::refusal::Refusal;
@@ -13,15 +13,24 @@ use writgate_domain::tool::Tool;
 use super::wait::Wait;
 use crate::access::{Access, MayRead, Principal};
 use crate::error::in_time;
+use crate::share::footprint;
 use crate::{Engine, Filter, Listing, Paging, Result};
+
+/// A page of large operations ends early, once it has this much.
+const MAX_PAGE_BYTES: i64 = 8 << 20;
 
 type Reader = Access<MayRead>;
 
 impl Principal {
     pub(super) async fn operation(&self, id: &str) -> Result<Arc<Operation>> {
         let not_found = || Refusal::not_found("operation");
-        let operation = in_time(self.tenant.store.operation(id.parse().map_err(|_| not_found())?)).await?;
-        Ok(operation.filter(|operation| self.may_see(&operation.call)).ok_or_else(not_found)?)
+        Ok(self.visible(id.parse().map_err(|_| not_found())?).await?.ok_or_else(not_found)?)
+    }
+
+    pub(super) async fn visible(&self, id: OperationId) -> Result<Option<Arc<Operation>>> {
+        let operation = in_time(self.tenant.store.operation(id)).await?.filter(|it| self.may_see(&it.call));
+        self.tenant.share.count(&self.taken, operation.as_deref().map_or(0, footprint))?;
+        Ok(operation)
     }
 }
 
@@ -51,8 +60,13 @@ impl Engine {
             paging.size()? + 1,
         ))
         .await?;
-        let Listing { items, next_cursor } = paging.cut(ids, ToString::to_string)?;
-        let mut items = in_time(store.operations_by_id(items.into_iter())).await?;
+        let Listing { items: mut ids, mut next_cursor } = paging.cut(ids, ToString::to_string)?;
+        let fitting = in_time(store.count_fitting(&ids, MAX_PAGE_BYTES)).await?;
+        if fitting < ids.len() {
+            ids.truncate(fitting);
+            next_cursor = ids.last().map(ToString::to_string);
+        }
+        let mut items = in_time(store.operations_by_id(ids.into_iter())).await?;
         if !filter.oldest_first {
             items.reverse();
         }

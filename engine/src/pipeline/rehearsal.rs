@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use writgate_domain::call::{Call, IdempotencyKey};
+use writgate_domain::call::IdempotencyKey;
 use writgate_domain::envelope::{Choice, Envelope};
 use writgate_domain::id::OperationId;
 use writgate_domain::json::Json;
@@ -52,7 +52,7 @@ enum Verdict {
 
 impl Submission {
     /// It is stored only if it ends in a choice, which its caller must come back to.
-    pub(super) async fn read(self, tool: Arc<Tool>) -> Result<Reply> {
+    pub(super) async fn read(self: Arc<Self>, tool: Arc<Tool>) -> Result<Reply> {
         let (setting, mut step) = self.rehearse(tool, &[]).await?;
         if step.operation.selection().is_none() {
             return Ok(Reply::of(&Envelope {
@@ -70,7 +70,7 @@ impl Submission {
         }
     }
 
-    pub(super) async fn dry_run(self, tool: Arc<Tool>) -> Result<Reply> {
+    pub(super) async fn dry_run(self: Arc<Self>, tool: Arc<Tool>) -> Result<Reply> {
         let mut full = Vec::new();
         let report = loop {
             let operation = match self.rehearse(Arc::clone(&tool), &full).await {
@@ -111,21 +111,40 @@ impl Submission {
     }
 
     /// Makes the reads that preparing needs, and stops short of any send.
-    async fn rehearse(&self, tool: Arc<Tool>, full_budgets: &[String]) -> Result<(Setting, Step)> {
-        let arguments = self.accepted_by(&tool)?;
-        let mut setting = Setting::new(&self.caller.tenant, &self.caller.snapshot, tool);
-        setting.permit = None;
-        setting.session = in_time(self.caller.tenant.session_of(self.caller.user())).await?;
-        let world = || World { now: now(), hold: Some(Duration::ZERO), full_budgets, ..setting.world() };
-        let call: Call = self.call(IdempotencyKey::None, setting.now).ok_or_else(|| Refusal::not_found("tool"))?;
-        let mut step =
-            machine::admit(OperationId::new(setting.now, &random), call, &arguments, &Rivals::default(), world())?;
+    async fn rehearse(self: &Arc<Self>, tool: Arc<Tool>, full_budgets: &[String]) -> Result<(Setting, Step)> {
+        let (tenant, submission) = (&self.caller.tenant, Arc::clone(self));
+        let mut setting = Setting::new(tenant, &self.caller.snapshot, tool, 0);
+        (setting.permit, setting.full_budgets) = (None, full_budgets.to_vec());
+        setting.session = in_time(tenant.session_of(self.caller.user())).await?;
+        let admit = move || {
+            let arguments = submission.accepted_by(&setting.tool)?;
+            let call = submission.call(IdempotencyKey::None, setting.now).ok_or_else(|| Refusal::not_found("tool"))?;
+            let id = OperationId::new(setting.now, &random);
+            machine::admit(id, call, &arguments, &Rivals::default(), held(&setting)).map(|step| (setting, step))
+        };
+        let (mut setting, mut step) = self.caller.compute(self.bytes, admit).await?;
         while let Some(effect) = step.effect.take() {
-            let event = self.engine.perform(&setting, &step.operation, &effect).await;
-            let Some(mut next) = machine::decide(&step.operation, &event, world())? else { break };
+            let operation = Arc::new(step.operation.clone());
+            let event = self.engine.perform(&setting, &operation, &effect).await?;
+            let decide = move || machine::decide(&operation, &event, held(&setting)).map(|next| (setting, next));
+            let next;
+            (setting, next) = self.caller.compute(self.bytes, decide).await?;
+            let Some(mut next) = next else { break };
             next.entries.splice(..0, step.entries);
             step = next;
         }
         Ok((setting, step))
     }
+
+    /// Its turn is given up, since reads may take as long as an upstream does.
+    pub(super) fn for_rehearsal(self: Box<Self>) -> Arc<Self> {
+        let mut submission = *self;
+        submission.turn = None;
+        Arc::new(submission)
+    }
+}
+
+/// A world in which no send can begin.
+fn held(setting: &Setting) -> World<'_> {
+    World { now: now(), hold: Some(Duration::ZERO), ..setting.world() }
 }

@@ -22,6 +22,7 @@ use super::wait::{Wait, Watched};
 use crate::access::{Access, MayConfirm, MayDecide, MayRefresh, MaySteer, Principal, UserAuth};
 use crate::clock::{now, random};
 use crate::error::in_time;
+use crate::share::sending_footprint;
 use crate::store::{Committed, Displaced, NewFiles};
 use crate::{Engine, Error, Result};
 
@@ -102,7 +103,7 @@ impl Engine {
             .ok_or_else(|| Refusal::invalid_input("`arguments` must be a JSON object."))?;
         unmask(&mut arguments, &operation.arguments().value())?;
         let mut files = match operation.call.files {
-            Some(_) => take_files(&mut arguments).await??,
+            Some(_) => take_files(&access.tenant, &mut arguments).await??,
             None if Json::of(&arguments).text().len() > MAX_BODY_BYTES => {
                 return Err(Refusal::too_large(MAX_BODY_BYTES).into());
             }
@@ -228,7 +229,7 @@ impl Engine {
     ) -> Result<(Watched, bool)> {
         let (engine, tenant) = (self.clone(), Arc::clone(&principal.tenant));
         self.detach(Box::pin(async move {
-            let Advanced { operation, job } = engine.advance(&tenant, operation, &event, None).await?;
+            let Advanced { operation, job } = engine.advance(&tenant, operation, event.into(), None).await?;
             Ok(((engine.watch_own(operation), job.is_some()), job))
         }))
         .await
@@ -284,7 +285,7 @@ impl Engine {
                 IdempotencyKey::Derived(_) => call.key.clone(),
                 _ => IdempotencyKey::Given(new_id.to_string()),
             };
-            let mut setting = Setting::new(&tenant, &snapshot, Arc::clone(tool));
+            let mut setting = Setting::new(&tenant, &snapshot, Arc::clone(tool), sending_footprint(&failed));
             setting.full_budgets.clone_from(&full_budgets);
             let again = Call {
                 key,
@@ -341,8 +342,7 @@ impl Decision {
             }
         };
         let id: ConfirmationId = id.parse().map_err(|_| Refusal::stale_confirmation())?;
-        let operation =
-            in_time(principal.tenant.store.operation(id.operation)).await?.filter(|it| principal.may_see(&it.call));
+        let operation = principal.visible(id.operation).await?;
         Ok((id, operation.ok_or_else(Refusal::stale_confirmation)?, approver))
     }
 }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use serde_json::Value;
+use tokio::sync::OwnedSemaphorePermit;
 use writgate_domain::call::{Agent, Call, CallBody, IdempotencyKey, KeyHash, MAX_BODY_BYTES, User, fingerprint_of};
 use writgate_domain::envelope::{Action, Envelope};
 
@@ -21,15 +22,15 @@ use writgate_domain::refusal::{Code, Refusal};
 use writgate_domain::time::Timestamp;
 use writgate_domain::tool::Tool;
 
-use super::advance::{MAX_ROUNDS, Setting};
+use super::advance::{MAX_ROUNDS, Setting, Staged};
 use super::attachments::take_files;
 use super::effects::Job;
 use super::wait::{Wait, Watched};
 use crate::access::{Access, Identity, Key, KeyRole, MayAdminister, MayCall, Principal, Session};
 use crate::cache::CachedResult;
 use crate::clock::{now, random};
-use crate::error::{in_time, off_thread};
-use crate::store::{Change, Committed, Displaced, Holder, NewFiles};
+use crate::error::in_time;
+use crate::store::{Committed, Displaced, Holder, NewFiles};
 use crate::tally::Metric;
 
 use crate::{Engine, Error, Result};
@@ -70,7 +71,10 @@ pub(super) struct Submission {
     fingerprint: Digest,
     /// For an email tool, the attachments that have been taken out of the arguments.
     files: Option<Result<Vec<Upload>, Refusal>>,
-    is_large: bool,
+    /// The size of the body as it was sent.
+    pub bytes: usize,
+    /// Held until it is admitted, if it is heavy.
+    pub turn: Option<OwnedSemaphorePermit>,
     key_holder: Option<Arc<Operation>>,
     rivals: Rivals,
     full_budgets: Vec<String>,
@@ -109,26 +113,23 @@ impl Engine {
         if !agent.may_use(request.tool) {
             return Err(Refusal::not_found("tool").into());
         }
-        let (is_large, bytes) = (request.body.len() > MAX_BODY_BYTES, request.body);
-        let (body, fingerprint) = if is_large {
-            let user = agent.user().cloned();
-            Box::pin(off_thread(move || read_body(&bytes, user.as_ref()))).await?
-        } else {
-            read_body(&bytes, agent.user())?
-        };
-        let mut submission = Submission {
+        let (share, bytes, user) = (&agent.tenant.share, request.body.len(), agent.user().cloned());
+        let turn = share.turn_to_admit(bytes).await?;
+        let (body, fingerprint) = share.compute(bytes, move || read_body(&request.body, user.as_ref())).await??;
+        let mut submission = Box::new(Submission {
             engine: self.clone(),
             caller: agent.clone(),
             tool_id: request.tool.to_owned(),
             given_key: IdempotencyKey::from_header(request.idempotency_key),
             fingerprint,
             files: None,
-            is_large,
+            bytes,
+            turn,
             rivals: Rivals { repeat_of: body.repeat_of, ..Rivals::default() },
             body,
             key_holder: None,
             full_budgets: Vec::new(),
-        };
+        });
         if submission.tool().is_none_or(|tool| tool.mail.is_some()) {
             Box::pin(submission.take_files()).await?;
         }
@@ -141,7 +142,7 @@ impl Engine {
             Admission::Cached(CachedResult { http_status, envelope, .. }) => {
                 return Ok(Reply { http_status, is_replay: true, envelope });
             }
-            Admission::ReadOnly(submission, tool) => return Box::pin(submission.read(tool)).await,
+            Admission::ReadOnly(submission, tool) => return Box::pin(submission.for_rehearsal().read(tool)).await,
         };
         let operation = self.wait_while(&agent.tenant, watched, &[Action::Poll], request.wait).await;
         let reply = Reply::of(&Envelope { replayed: is_replay, ..self.envelope(&operation) });
@@ -172,7 +173,7 @@ impl Submission {
     async fn take_files(&mut self) -> Result<()> {
         in_time(self.caller.catch_up()).await?;
         if self.tool().is_some_and(|tool| tool.mail.is_some()) {
-            self.files = Some(take_files(&mut self.body.arguments).await?);
+            self.files = Some(take_files(&self.caller.tenant, &mut self.body.arguments).await?);
         }
         Ok(())
     }
@@ -180,7 +181,7 @@ impl Submission {
     /// The arguments with their defaults, if the call fits the tool.
     pub(super) fn accepted_by(&self, tool: &Tool) -> Result<Cow<'_, Value>, Refusal> {
         match (&self.files, tool.mail.is_some()) {
-            (None, false) if self.is_large => Err(Refusal::too_large(MAX_BODY_BYTES)),
+            (None, false) if self.bytes > MAX_BODY_BYTES => Err(Refusal::too_large(MAX_BODY_BYTES)),
             (None, false) | (Some(Ok(_)), true) => tool.schema.accept(&self.body.arguments),
             (Some(Err(refusal)), true) => Err(refusal.clone()),
             _ => Err(Refusal::new(
@@ -195,7 +196,7 @@ impl Submission {
         self.files.as_ref()?.as_ref().ok()
     }
 
-    async fn admit(mut self) -> Result<(Admission, Option<Job>)> {
+    async fn admit(mut self: Box<Self>) -> Result<(Admission, Option<Job>)> {
         if let Some(known) = self.find_early().await? {
             return Ok((known, None));
         }
@@ -203,12 +204,18 @@ impl Submission {
             let staged = match self.tool().cloned() {
                 Some(tool) if tool.is_write() => {
                     let session = self.caller.tenant.session_of(self.caller.user()).await?;
-                    self.stage(tool, session)
+                    let staged;
+                    (self, staged) = self.compute(|submission| submission.stage(tool, session)).await?;
+                    staged
                 }
-                Some(tool) => match self.accepted_by(&tool).map(drop) {
-                    Ok(()) => return Ok((Admission::ReadOnly(Box::new(self), tool), None)),
-                    Err(refusal) => Err(refusal),
-                },
+                Some(tool) => {
+                    let accepted;
+                    (self, accepted) = self.compute(|submission| submission.accepted_by(&tool).map(drop).map(|()| tool)).await?;
+                    match accepted {
+                        Ok(tool) => return Ok((Admission::ReadOnly(self, tool), None)),
+                        Err(refusal) => Err(refusal),
+                    }
+                }
                 None => Err(Refusal::not_found("tool")),
             };
             let refusal = match staged {
@@ -229,6 +236,19 @@ impl Submission {
             }
         }
         Err(Error::unavailable("the same call keeps being made"))
+    }
+
+    /// The work may be done on another thread, so the submission goes with it and comes back.
+    async fn compute<T: Send + 'static>(
+        self: Box<Self>,
+        work: impl FnOnce(&Self) -> T + Send + 'static,
+    ) -> Result<(Box<Self>, T)> {
+        let (share, bytes) = (Arc::clone(&self.caller.tenant.share), self.bytes);
+        let work = move || {
+            let outcome = work(&self);
+            (self, outcome)
+        };
+        share.compute(bytes, work).await
     }
 
     fn tool(&self) -> Option<&Arc<Tool>> {
@@ -256,10 +276,10 @@ impl Submission {
         })
     }
 
-    async fn dry_run_if_a_write(mut self) -> Result<Reply> {
+    async fn dry_run_if_a_write(mut self: Box<Self>) -> Result<Reply> {
         in_time(self.caller.catch_up()).await?;
         match self.tool().cloned().ok_or_else(|| Refusal::not_found("tool"))? {
-            tool if tool.is_write() => self.dry_run(tool).await,
+            tool if tool.is_write() => self.for_rehearsal().dry_run(tool).await,
             _ => Err(Refusal::invalid_input("`dry_run` is for writes, and this tool only reads.").into()),
         }
     }
@@ -272,10 +292,10 @@ impl Submission {
         self.key_under(tool).ok().filter(|_| tool.is_write())?.hash(&self.tool_id, self.subject())
     }
 
-    fn stage(&self, tool: Arc<Tool>, session: Session) -> Result<(Vec<Change>, Option<Job>), Refusal> {
+    fn stage(&self, tool: Arc<Tool>, session: Session) -> Result<Staged, Refusal> {
         let key = self.key_under(&tool)?;
         let arguments = self.accepted_by(&tool)?;
-        let mut setting = Setting::new(&self.caller.tenant, &self.caller.snapshot, tool);
+        let mut setting = Setting::new(&self.caller.tenant, &self.caller.snapshot, tool, 2 * self.bytes);
         (setting.session, setting.full_budgets) = (session, self.full_budgets.clone());
         let call = self.call(key, setting.now).ok_or_else(|| Refusal::not_found("tool"))?;
         let step =

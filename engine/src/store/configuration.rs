@@ -7,6 +7,7 @@ use sea_orm::{
     QueryOrder, QuerySelect, Statement, TransactionTrait,
 };
 use serde_json::Value;
+use tokio::sync::OwnedMutexGuard;
 use writgate_domain::config::Pause;
 use writgate_domain::id::{KeyId, TenantId};
 use writgate_domain::refusal::Refusal;
@@ -41,11 +42,11 @@ impl Store {
     }
 
     /// Changes to one organisation take turns. Calls are not held up until the change commits.
-    pub async fn begin_change(&self) -> Result<ConfigChange> {
+    pub async fn begin_change(&self, turn: OwnedMutexGuard<()>) -> Result<ConfigChange> {
         let transaction = self.database.orm.begin().await?;
         let organisation = self.live().lock_exclusive().one(&transaction).await?;
         let organisation = organisation.ok_or_else(|| Refusal::not_found("organisation"))?;
-        Ok(ConfigChange { transaction, tenant: self.tenant, organisation })
+        Ok(ConfigChange { transaction, tenant: self.tenant, organisation, _turn: turn })
     }
 }
 
@@ -53,6 +54,7 @@ pub struct ConfigChange {
     pub(super) transaction: DatabaseTransaction,
     pub(super) tenant: TenantId,
     organisation: organisation::Model,
+    _turn: OwnedMutexGuard<()>,
 }
 
 impl ConfigChange {

@@ -71,6 +71,19 @@ impl Store {
         rows.into_iter().filter_map(|row| restore(row).transpose()).collect()
     }
 
+    /// How many of these, from the first on, it takes to reach `bytes`. Their sizes are known without reading them.
+    pub async fn count_fitting(&self, ids: &[OperationId], bytes: i64) -> Result<usize> {
+        let sql = "SELECT count(*) FROM (
+                       SELECT sum(size) OVER (ORDER BY position) - size AS before
+                       FROM unnest($2::uuid[]) WITH ORDINALITY AS wanted (id, position),
+                       LATERAL (SELECT coalesce(max(length(call) + length(plan) + length(request_body) + length(progress)), 0)
+                                FROM ledger WHERE (tenant_id, id) = ($1, wanted.id)) AS stored (size)
+                   ) running WHERE before < $3";
+        let count = sqlx::query_scalar(sql).bind(self.tenant.0).bind(Vec::from_iter(ids.iter().map(|id| id.0)));
+        let count: i64 = count.bind(bytes).fetch_one(&self.database.pool).await?;
+        Ok(count as usize)
+    }
+
     /// Whether any of a bulk write's own items still goes on by itself.
     pub async fn has_moving_items(&self, parent: OperationId) -> Result<bool> {
         let sql = "SELECT EXISTS (SELECT FROM open_work WHERE tenant_id = $1 AND id BETWEEN $2 AND $3 AND status IN ('executing', 'reconciling'))";

@@ -1,0 +1,203 @@
+//! Each organisation's share of this process, so that none can starve another or take all the memory.
+//!
+//! Small work runs where it arrives, on an async thread. Work on much data, and all work of an
+//! organisation whose expressions have lately been slow, runs on other threads, a few pieces at a
+//! time. What is waiting for its turn takes memory, so it is counted, and turned away past a bound.
+
+use std::num::NonZero;
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
+
+use nix::time::{ClockId, clock_gettime};
+use parking_lot::Mutex;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use writgate_domain::json::Json;
+use writgate_domain::operation::Operation;
+use writgate_domain::refusal::Refusal;
+
+use crate::error::off_thread;
+use crate::rate::{Bucket, turn_away};
+use crate::{Error, Result};
+
+/// Reading more than this takes over a millisecond.
+pub const LARGE_BYTES: usize = 64 << 10;
+/// Of an organisation's agents. Most of them are waiting for an upstream or a person.
+const MAX_REQUESTS: usize = 4096;
+/// Of large bodies and operations. It fits an edit of the largest email, or the largest form.
+const TENANT_ROOM_BYTES: usize = 72 << 20;
+const PROCESS_ROOM_BYTES: usize = 3 * TENANT_ROOM_BYTES;
+/// Leaves time to answer a client that gives up after 5 s.
+const PATIENCE: Duration = Duration::from_secs(3);
+const BYTES_A_PERMIT: usize = 256 << 10;
+const SLOW: Duration = Duration::from_millis(1);
+/// Slow work may take one part in this many of an async thread's time, after an allowance.
+const STRAIN_FACTOR: u32 = 200;
+const STRAIN_ALLOWED: Duration = Duration::from_secs(4);
+const STRAIN_REMEMBERED: Duration = Duration::from_secs(10);
+
+static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
+static PROCESS_ROOM: LazyLock<Arc<Semaphore>> = LazyLock::new(|| Arc::new(Semaphore::new(PROCESS_ROOM_BYTES)));
+
+pub struct Share {
+    requests: Arc<Semaphore>,
+    room: Arc<Semaphore>,
+    /// Heavy calls between being parsed and being committed, when each has many times its size and a connection.
+    admissions: Arc<Semaphore>,
+    threads: Arc<Semaphore>,
+    strain: Bucket,
+    /// Changes take turns here first, so that those waiting hold no connection.
+    pub changing: Arc<tokio::sync::Mutex<()>>,
+}
+
+/// What one request, or one piece of due work, has taken. It is given back when this is dropped.
+#[derive(Default)]
+pub struct Taken(Mutex<Vec<OwnedSemaphorePermit>>);
+
+impl Default for Share {
+    fn default() -> Self {
+        let permits = |count| Arc::new(Semaphore::new(count));
+        let threads = (*CORES / 2).max(1);
+        Self {
+            requests: permits(MAX_REQUESTS),
+            room: permits(TENANT_ROOM_BYTES),
+            admissions: permits((threads + 1).min(4)),
+            threads: permits(threads),
+            strain: Bucket::default(),
+            changing: Arc::default(),
+        }
+    }
+}
+
+impl Share {
+    pub async fn begin_request(&self, taken: &Taken) -> Result<()> {
+        let Ok(permit) = Arc::clone(&self.requests).try_acquire_owned() else {
+            let detail = format!("This organisation's agents have {MAX_REQUESTS} requests open on this replica.");
+            return Err(Box::pin(turn_away(detail)).await.into());
+        };
+        taken.0.lock().push(permit);
+        Ok(())
+    }
+
+    /// Waits for room for what is not yet in memory.
+    pub async fn make_room(&self, taken: &Taken, bytes: usize) -> Result<()> {
+        if bytes > LARGE_BYTES {
+            let wanted = bytes.min(TENANT_ROOM_BYTES) as u32;
+            let own = soon(&self.room, wanted).await.ok_or_else(too_much)?;
+            let of_all = soon(&PROCESS_ROOM, wanted).await.ok_or_else(|| Error::unavailable("memory is short"))?;
+            taken.0.lock().extend([own, of_all]);
+        }
+        Ok(())
+    }
+
+    /// Counts what is in memory already, if there is room for it now.
+    pub fn count(&self, taken: &Taken, bytes: usize) -> Result<(), Refusal> {
+        if bytes > LARGE_BYTES {
+            let take = |room: &Arc<Semaphore>| Arc::clone(room).try_acquire_many_owned(bytes.min(TENANT_ROOM_BYTES) as u32).ok();
+            let both = take(&self.room).zip(take(&PROCESS_ROOM)).ok_or_else(too_much)?;
+            taken.0.lock().extend(<[_; 2]>::from(both));
+        }
+        Ok(())
+    }
+
+    /// A light call needs no turn.
+    pub async fn turn_to_admit(&self, bytes: usize) -> Result<Option<OwnedSemaphorePermit>, Refusal> {
+        if self.is_light(bytes) {
+            return Ok(None);
+        }
+        Box::pin(soon(&self.admissions, 1)).await.map(Some).ok_or_else(too_much)
+    }
+
+    /// Runs work that neither waits nor does I/O, on about this many bytes, where it holds up no other tenant.
+    pub async fn compute<T: Send + 'static>(
+        self: &Arc<Self>,
+        bytes: usize,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Result<T> {
+        if self.is_light(bytes) {
+            return Ok(self.metered(work));
+        }
+        let share = Arc::clone(self);
+        Box::pin(async move {
+            let turn = Arc::clone(&share.threads).acquire_owned().await;
+            off_thread(move || {
+                let _turn = turn;
+                // Being large is no strain: that is known beforehand.
+                Ok(if bytes > LARGE_BYTES { work() } else { share.metered(work) })
+            })
+            .await
+        })
+        .await
+    }
+
+    fn is_light(&self, bytes: usize) -> bool {
+        bytes <= LARGE_BYTES && self.strain.level(Instant::now()) <= STRAIN_ALLOWED
+    }
+
+    /// By the thread's own clock, since on a busy machine anything may take long by the wall's.
+    fn metered<T>(&self, work: impl FnOnce() -> T) -> T {
+        let used = || clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map(Duration::from).unwrap_or_default();
+        let (began, used_before) = (Instant::now(), used());
+        let outcome = work();
+        if began.elapsed() > SLOW
+            && let Some(over) = used().checked_sub(used_before + SLOW)
+        {
+            self.strain.add_up_to((SLOW + over) * STRAIN_FACTOR, STRAIN_REMEMBERED, Instant::now());
+        }
+        outcome
+    }
+}
+
+/// A tenant's sends in flight. A large one counts as several, so that their memory is bounded too.
+#[derive(Clone)]
+pub struct Permits {
+    free: Arc<Semaphore>,
+    total: usize,
+}
+
+impl Default for Permits {
+    fn default() -> Self {
+        Self::new(0)
+    }
+}
+
+impl Permits {
+    pub fn new(total: usize) -> Self {
+        Self { free: Arc::new(Semaphore::new(total)), total }
+    }
+
+    pub fn take_now(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
+        Arc::clone(&self.free).try_acquire_many_owned(self.needed(bytes)).ok()
+    }
+
+    pub async fn take_soon(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
+        soon(&self.free, self.needed(bytes)).await
+    }
+
+    fn needed(&self, bytes: usize) -> u32 {
+        (1 + bytes / BYTES_A_PERMIT).min(self.total).max(1) as u32
+    }
+}
+
+async fn soon(permits: &Arc<Semaphore>, count: u32) -> Option<OwnedSemaphorePermit> {
+    tokio::time::timeout(PATIENCE, Arc::clone(permits).acquire_many_owned(count)).await.ok()?.ok()
+}
+
+fn too_much() -> Refusal {
+    Refusal::rate_limited("This organisation has too many large or slow requests in progress.", 1)
+}
+
+/// Roughly the memory that it takes while it is being sent.
+pub fn sending_footprint(operation: &Operation) -> usize {
+    footprint(operation) + operation.attached().map(|file| file.bytes).sum::<usize>()
+}
+
+/// Roughly the memory that it takes, less its attachments.
+pub fn footprint(operation: &Operation) -> usize {
+    let (plan, data) = (&operation.plan, operation.settlement().and_then(|it| it.record.data.as_ref()));
+    let looked_up = plan.inputs.resolved.iter().map(|resolved| &resolved.item);
+    let others = [operation.call.metadata.as_ref(), plan.preview().map(|preview| &preview.fields), data];
+    let texts = others.into_iter().flatten().chain(looked_up).chain([operation.arguments()]).map(Json::text);
+    texts.map(str::len).sum::<usize>()
+        + plan.request().map_or(0, |request| request.body.len())
+        + operation.progress.items.len() * 512
+}
