@@ -49,7 +49,8 @@ impl<'a> Facts<'a> {
             arguments.to_mut()["action"] = action.into();
         }
         let mut known = json!({"id": operation.id, "reference": plan.reference, "reference_digits": plan.reference_digits(), "upstream_key": plan.upstream_key});
-        if let Some(at) = progress.first_sent_at {
+        // A send that the ledger has forgotten came no sooner than the call.
+        if let Some(at) = progress.first_sent_at.or(operation.is_doubted_since_restore().then_some(operation.call.at)) {
             known["first_sent_at"] = at.to_string().into();
         }
         if let Some(id) = operation.record_id() {

@@ -263,6 +263,10 @@ impl Operation {
         }
     }
 
+    pub fn is_doubted_since_restore(&self) -> bool {
+        self.progress.doubt.as_ref().is_some_and(|doubt| doubt.is_restored)
+    }
+
     /// Whether a send or a first read-back is under way, or a resend is about to be.
     pub fn is_busy(&self) -> bool {
         matches!(

@@ -134,6 +134,9 @@ pub struct Doubt {
     pub last_attempt_ended_at: Timestamp,
     /// The upstream said that it took the write, which may therefore land at any time.
     pub was_acknowledged: bool,
+    /// The ledger was restored from a backup, so there may be attempts that it has forgotten.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_restored: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -162,7 +162,7 @@ fn events(bench: &Bench) -> Vec<(&'static str, Event)> {
 /// Without a wildcard, so that a new event cannot be added without a thought for this table.
 fn is_from_a_person(event: &Event) -> bool {
     match event {
-        Event::Due { .. } | Event::Answered { .. } | Event::Read { .. } | Event::ItemMoved => false,
+        Event::Due { .. } | Event::Answered { .. } | Event::Read { .. } | Event::ItemMoved | Event::Restored => false,
         Event::Confirm { .. } | Event::Reject { .. } | Event::Refresh { .. } | Event::Cancel { .. } => true,
         Event::Select { .. }
         | Event::Edit { .. }
@@ -232,4 +232,28 @@ fn every_event_in_every_state_does_what_the_table_says() {
         }
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn after_a_restore_nothing_unsettled_is_sent_and_only_a_person_can_fail_it() {
+    let states =
+        ["preparing", "review", "selecting", "queued", "paused", "sending", "resending", "in_doubt", "escalated"];
+    for name in states {
+        let bench = state(name).on(Event::Restored);
+        assert_eq!(bench.operation.outcome(), Outcome::Unknown, "{name}");
+        assert!(matches!(bench.decide(&Event::Restored), Ok(None)), "{name}");
+        for (event_name, event) in events(&bench).into_iter().filter(|(name, _)| *name != "resolve_failed") {
+            let Ok(Some(step)) = bench.decide(&event) else { continue };
+            let stays_unsent = matches!(step.operation.progress.phase, Phase::InDoubt { resend_at: None });
+            assert!(stays_unsent || step.operation.outcome() == Outcome::Saved, "{name} on {event_name}");
+        }
+    }
+    for name in ["accepted", "verifying"] {
+        let bench = state(name).on(Event::Restored);
+        assert_eq!(bench.operation.outcome(), Outcome::Unknown, "{name}");
+        assert!(bench.due().found(Finding::Saved(record("1"))).operation.is_closed(), "{name}");
+    }
+    for name in ["unverified", "saved", "failed", "rejected"] {
+        assert!(matches!(state(name).decide(&Event::Restored), Ok(None)), "{name}");
+    }
 }

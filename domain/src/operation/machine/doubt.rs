@@ -27,6 +27,7 @@ impl Turn<'_> {
             escalate_at: now + escalate_after,
             last_attempt_ended_at: now,
             was_acknowledged: false,
+            is_restored: false,
         };
         self.operation.progress.doubt.get_or_insert(doubt)
     }
@@ -75,6 +76,7 @@ impl Turn<'_> {
         let progress = &self.operation.progress;
         progress.attempts < self.world.tool.retry.attempts
             && progress.leads.is_none()
+            && !self.operation.is_doubted_since_restore()
             && self.operation.plan.request().is_some()
             && self.has_same_secrets()
             && self.last_moment_to_resend().is_some_and(|last_moment| at < last_moment)
@@ -115,10 +117,15 @@ impl Turn<'_> {
     }
 
     pub(super) fn on_look_up(&mut self, began_at: Timestamp, finding: Finding) {
-        let is_at_rest = matches!(self.operation.progress.phase, Phase::InDoubt { .. });
+        // After a restore, there may be attempts that no look-up knows how to find.
+        let is_at_rest = matches!(self.operation.progress.phase, Phase::InDoubt { .. })
+            && !self.operation.is_doubted_since_restore();
         let (reason, after) = match finding {
             Finding::Saved(_) if !self.has_same_secrets() && self.look_up_is_by_condition() => {
                 ("The effect is to be seen, but a secret has changed, so this may be another account.".into(), None)
+            }
+            Finding::Saved(_) if self.operation.progress.attempts == 0 && self.look_up_is_by_condition() => {
+                ("The effect is to be seen, but it is not known that this write was ever sent.".into(), None)
             }
             Finding::Saved(record) => {
                 self.give_up_attempt_in_flight();
@@ -205,7 +212,7 @@ impl Turn<'_> {
     fn clear_attempt(&mut self, attempt: AttemptId) -> bool {
         self.operation.progress.doubt.as_mut().is_some_and(|doubt| {
             doubt.attempts.retain(|in_doubt| *in_doubt != attempt);
-            doubt.attempts.is_empty()
+            doubt.attempts.is_empty() && !doubt.is_restored
         })
     }
 

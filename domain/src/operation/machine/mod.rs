@@ -19,6 +19,7 @@ mod doubt;
 mod mailing;
 mod people;
 mod reading;
+mod restoring;
 mod reviewing;
 mod sending;
 mod settling;
@@ -81,6 +82,8 @@ pub enum Event {
     },
     /// An item of this bulk write has moved.
     ItemMoved,
+    /// The ledger has been put back to an earlier time.
+    Restored,
     Select {
         id: String,
         choice: String,
@@ -180,6 +183,10 @@ pub fn decide(operation: &Operation, event: &Event, world: World) -> Result<Opti
         Event::Answered { attempt, verdict } => turn.on_answer(*attempt, verdict.clone()),
         Event::Read { ticket, finding } => turn.on_finding(ticket, finding.clone()),
         Event::ItemMoved => {}
+        Event::Restored => {
+            turn.on_restored();
+            turn = turn.without_effect();
+        }
         Event::Select { id, choice, by } => turn.select(id, choice, by)?,
         Event::Edit { id, by, arguments, files, rivals } => turn.edit(*id, by, arguments, files, rivals)?,
         Event::KeepDraft { id, by } => turn.keep_draft(*id, by)?,
