@@ -118,7 +118,7 @@ async fn the_audit_trail_has_each_decision_and_change_once_and_exports_inertly()
     let entries = Vec::from_iter(lines.lines().rev().map(|line| serde_json::from_str::<Value>(line).unwrap()));
     let actions = Vec::from_iter(entries.iter().map(|entry| entry["action"].as_str().unwrap())).join(" ");
     let expected = "organisation.created key.created member.signed_in upstream.changed tool.changed secret.created \
-        operation.edited operation.approved operation.resolved operation.rejected key.created";
+        operation.edited operation.approved operation.resolved operation.rejected key.created audit.exported";
     assert_eq!(actions, expected);
     assert!(
         entries[7]["actor"] == "owner@northwind.test"
@@ -130,7 +130,7 @@ async fn the_audit_trail_has_each_decision_and_change_once_and_exports_inertly()
         .is(200, json!({"items": [{"id": entries[8]["id"]}]}));
     org.admin_get("audit?actor=key first admin key&limit=1")
         .await
-        .is(200, json!({"items": [{"id": entries[10]["id"]}]}));
+        .is(200, json!({"items": [{"id": entries[11]["id"]}]}));
     assert!(
         entries[6]["detail"]
             .as_str()

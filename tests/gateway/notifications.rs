@@ -188,3 +188,20 @@ async fn a_destination_that_hangs_gets_only_a_share_of_the_room() {
     assert!(hanging.writes().len() <= 64 + 2 * timed_out);
     hanging.release();
 }
+
+#[tokio::test]
+async fn a_form_that_was_opened_before_a_change_does_not_undo_it() {
+    let org = Org::create(Stack::shared()).await;
+    let session = Session::of(&org, &org.reviewer).await;
+    let save_from = async |page: &Answer| {
+        let seen = page.text.split("name=\"seen\" value=\"").nth(1).unwrap().split('"').next().unwrap();
+        session.send("POST", "/notifications", &format!("seen={seen}&file=notifications:+[]")).await
+    };
+    let stale = session.send("GET", "/notifications", "").await;
+    subscribe(&org, json!({})).await;
+    let refused = save_from(&stale).await;
+    assert_eq!([refused.status, save_from(&refused).await.status], [409, 409]);
+    assert!(org.admin_get("notifications").await.text.contains("/hook"));
+    assert_eq!(save_from(&session.send("GET", "/notifications", "").await).await.status, 303);
+    assert!(!org.admin_get("notifications").await.text.contains("/hook"));
+}

@@ -73,6 +73,10 @@ async fn a_suspended_organisation_sends_nothing_and_goes_on_where_it_stopped() {
     for token in [&org.admin, &org.reviewer] {
         org.elsewhere().send("PUT", "/v1/admin/pause", token, json!({"paused": false})).await.refused(403, "FORBIDDEN");
     }
+    let shut_out = Session::of(&org, &org.login(PASSWORD).await.string("/token")).await;
+    assert_eq!(shut_out.send("GET", "/", "").await.status, 403);
+    assert_eq!(shut_out.send("POST", "/logout", "").await.headers["location"], "/login");
+    assert_eq!(shut_out.send("GET", "/", "").await.status, 303);
     operate(&org, "PUT", "/suspension", json!({"suspended": false})).await.is(200, json!({}));
     org.elsewhere().read(&held).await.is(200, json!({"outcome": "pending"}));
     assert!(shop.requests().is_empty());

@@ -7,7 +7,7 @@ use writgate_engine::access::Login;
 
 use crate::frame::Frame;
 use crate::page::{Answer, redirect, render};
-use crate::session::{Member, OPERATOR_COOKIE, SESSION_COOKIE, Visitor, cookie, read_cookie};
+use crate::session::{OPERATOR_COOKIE, SESSION_COOKIE, SignedIn, Visitor, cookie, read_cookie};
 
 const SSO_COOKIE: &str = "writgate_sso";
 
@@ -99,9 +99,9 @@ pub async fn finish_sso(mut visitor: Visitor, request: HttpRequest) -> Answer {
     Ok(response)
 }
 
-pub async fn logout(member: Member) -> Answer {
-    member.engine.logout(&member.reader).await?;
-    Ok(member.leave("/login", SESSION_COOKIE, String::new()))
+pub async fn logout(SignedIn { visit, principal }: SignedIn) -> Answer {
+    visit.engine.logout(&principal).await?;
+    Ok(visit.leave("/login", SESSION_COOKIE, String::new()))
 }
 
 /// Anything else could lead to another site.

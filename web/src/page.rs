@@ -61,12 +61,17 @@ pub enum PageError {
     /// Leads to this page for signing in.
     SignIn(String),
     Refused(Box<Refusal>),
+    /// No other page would open either, so this one offers to sign out.
+    ShutOut {
+        refusal: Box<Refusal>,
+        form_token: String,
+    },
 }
 
 impl PageError {
     pub fn into_refusal(self) -> Option<Refusal> {
         match self {
-            Self::Refused(refusal) => Some(*refusal),
+            Self::Refused(refusal) | Self::ShutOut { refusal, .. } => Some(*refusal),
             Self::SignIn(_) => None,
         }
     }
@@ -77,13 +82,14 @@ impl PageError {
 struct ErrorPage<'a> {
     title: &'a str,
     detail: Text,
+    sign_out_token: Option<&'a str>,
 }
 
 impl ResponseError for PageError {
     fn error_response(&self) -> HttpResponse {
         match self {
             Self::SignIn(page) => redirect(page),
-            Self::Refused(refusal) => {
+            Self::Refused(refusal) | Self::ShutOut { refusal, .. } => {
                 let status = status_of(refusal);
                 let title = match status.as_u16() {
                     403 => "Not allowed",
@@ -91,7 +97,9 @@ impl ResponseError for PageError {
                     500.. => "Writgate could not answer",
                     _ => "Nothing was changed",
                 };
-                html(status, &ErrorPage { title, detail: Text::of(&refusal.detail) })
+                let sign_out_token =
+                    if let Self::ShutOut { form_token, .. } = self { Some(&**form_token) } else { None };
+                html(status, &ErrorPage { title, detail: Text::of(&refusal.detail), sign_out_token })
                     .unwrap_or_else(|_| HttpResponse::new(status))
             }
         }
@@ -106,7 +114,7 @@ impl fmt::Display for PageError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::SignIn(_) => f.write_str("not signed in"),
-            Self::Refused(refusal) => refusal.fmt(f),
+            Self::Refused(refusal) | Self::ShutOut { refusal, .. } => refusal.fmt(f),
         }
     }
 }

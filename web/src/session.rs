@@ -1,6 +1,6 @@
 //! Who a request is from: a member, the operator, or a visitor who has not signed in.
 //!
-//! Every handler takes one of the three, and each checks a form's token, so none can forget to.
+//! Every handler takes one of these, and each checks a form's token, so none can forget to.
 
 use std::ops::Deref;
 use std::pin::Pin;
@@ -11,7 +11,7 @@ use actix_web::web::{self, Data};
 use actix_web::{FromRequest, HttpRequest, HttpResponse, dev};
 use writgate_domain::refusal::Refusal;
 use writgate_engine::Engine;
-use writgate_engine::access::{Access, MayAdminister, MayOversee, MayRead, Permission, SESSION_LIFE};
+use writgate_engine::access::{Access, MayAdminister, MayOversee, MayRead, Permission, Principal, SESSION_LIFE};
 use writgate_engine::operator::Operator;
 
 use crate::fields::{Fields, MAX_FORM_BYTES};
@@ -77,6 +77,12 @@ pub struct Member<P = MayOversee> {
 
 pub type Admin = Member<MayAdminister>;
 
+/// A member who may be able to do nothing but sign out.
+pub struct SignedIn {
+    pub visit: Visit,
+    pub principal: Principal,
+}
+
 pub struct Console {
     pub visit: Visit,
     pub operator: Operator,
@@ -119,24 +125,27 @@ impl<P: Permission + 'static> FromRequest for Member<P> {
 
     fn from_request(request: &HttpRequest, payload: &mut dev::Payload) -> Self::Future {
         extract(request, payload, async |request, body| {
-            let token = read_cookie(&request, SESSION_COOKIE);
-            let Some(principal) = engine(&request).authenticate_session(&token).await? else {
-                // A form is not sent again after signing in: its page is shown again.
-                let page = match request.method() {
-                    &Method::GET => request.uri().path_and_query().map(ToString::to_string),
-                    _ => request
-                        .headers()
-                        .get("referer")
-                        .and_then(|it| Some(url::Url::parse(it.to_str().ok()?).ok()?.path().to_owned())),
-                };
-                return Err(PageError::SignIn(format!(
-                    "/login?{}",
-                    Fields::default().with("next", &page.unwrap_or_default())
-                )));
-            };
+            let (token, principal) = signed_in(&request).await?;
             let limit = if principal.has::<MayAdminister>() { MAX_ADMIN_FORM_BYTES } else { MAX_FORM_BYTES };
-            let (access, reader) = (principal.clone().require().await?, principal.require().await?);
+            // Every member may read, unless their organisation is suspended.
+            let reader = principal.clone().require().await.map_err(|error| PageError::ShutOut {
+                refusal: Box::new(error.into_refusal()),
+                form_token: engine(&request).form_token(&token),
+            })?;
+            let access = principal.require().await?;
             Ok(Self { visit: Visit::read(&request, body, token, limit).await?, access, reader })
+        })
+    }
+}
+
+impl FromRequest for SignedIn {
+    type Error = PageError;
+    type Future = Extracting<Self>;
+
+    fn from_request(request: &HttpRequest, payload: &mut dev::Payload) -> Self::Future {
+        extract(request, payload, async |request, body| {
+            let (token, principal) = signed_in(&request).await?;
+            Ok(Self { visit: Visit::read(&request, body, token, MAX_FORM_BYTES).await?, principal })
         })
     }
 }
@@ -166,6 +175,23 @@ impl FromRequest for Visitor {
             Ok(Self(Visit::read(&request, body, known.unwrap_or_else(writgate_engine::random_token), 64 << 10).await?))
         })
     }
+}
+
+/// The token of the session, and its member.
+async fn signed_in(request: &HttpRequest) -> Result<(String, Principal), PageError> {
+    let token = read_cookie(request, SESSION_COOKIE);
+    let Some(principal) = engine(request).authenticate_session(&token).await? else {
+        // A form is not sent again after signing in: its page is shown again.
+        let page = match request.method() {
+            &Method::GET => request.uri().path_and_query().map(ToString::to_string),
+            _ => request
+                .headers()
+                .get("referer")
+                .and_then(|it| Some(url::Url::parse(it.to_str().ok()?).ok()?.path().to_owned())),
+        };
+        return Err(PageError::SignIn(format!("/login?{}", Fields::default().with("next", &page.unwrap_or_default()))));
+    };
+    Ok((token, principal))
 }
 
 /// The body is not read until `read` has checked who sent it.

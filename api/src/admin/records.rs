@@ -39,7 +39,7 @@ pub async fn export_audit(
     query: Split<AuditFilter, As>,
 ) -> Answer<Export<true>> {
     let (filter, As { format }) = query.both()?;
-    download(engine.export_audit(&admin, filter, format.unwrap_or(AuditFormat::Jsonl)))
+    download(engine.export_audit(&admin, filter, format.unwrap_or(AuditFormat::Jsonl)).await?)
 }
 
 impl Apart for As {

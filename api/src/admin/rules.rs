@@ -46,7 +46,7 @@ pub async fn put_notifications(
 ) -> Answer<Subscribed> {
     // Someone who asks for a dry run here must not get a real one.
     let Nothing {} = query.read()?;
-    ok(Subscribed { notifications: engine.put_notifications(&admin, file.bytes().await?).await? })
+    ok(Subscribed { notifications: engine.put_notifications(&admin, file.bytes().await?, None).await? })
 }
 
 pub async fn settings(engine: Data<Engine>, Auth(admin): Admin) -> Answer<OrganisationSettings> {

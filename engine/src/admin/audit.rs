@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use writgate_domain::envelope::AsText;
 use writgate_domain::id::AuditId;
 use writgate_domain::json::Json;
-use writgate_domain::text::spreadsheet_cell;
+use writgate_domain::text::{shorten, spreadsheet_cell};
 use writgate_domain::time::Timestamp;
 
 use super::Admin;
@@ -23,7 +23,7 @@ use crate::{Engine, Error, Listing, Paging, Result};
 /// With a byte-order mark, without which Excel does not read it as UTF-8.
 const CSV_HEADING: &str = "\u{feff}id,at,actor,action,target,detail\r\n";
 
-#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct AuditFilter {
     pub actor: Option<String>,
@@ -62,7 +62,10 @@ impl Engine {
         page(&admin.tenant, filter, paging).await
     }
 
-    pub fn export_audit(&self, admin: &Admin, filter: AuditFilter, format: AuditFormat) -> Download {
+    /// The export is recorded before any of it is sent.
+    pub async fn export_audit(&self, admin: &Admin, filter: AuditFilter, format: AuditFormat) -> Result<Download> {
+        let exported = admin.did("audit.exported", "audit trail", &shorten(Json::of(&filter).text(), 1000));
+        in_time(admin.tenant.store.add_to_audit(&exported)).await?;
         let pages = entries(Arc::clone(&admin.tenant), filter);
         let (extension, content_type, content) = match format {
             AuditFormat::Jsonl => {
@@ -76,7 +79,7 @@ impl Engine {
                 ("csv", "text/csv; charset=utf-8", stream::iter([Ok(CSV_HEADING.into())]).chain(rows).boxed())
             }
         };
-        Download { name: format!("{}-audit.{extension}", admin.organisation()), content_type, content }
+        Ok(Download { name: format!("{}-audit.{extension}", admin.organisation()), content_type, content })
     }
 }
 

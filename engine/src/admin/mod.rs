@@ -20,7 +20,7 @@ pub use self::audit::{AuditEntry, AuditFilter, AuditFormat, Download};
 pub(crate) use self::keys::describe as describe_key;
 pub use self::keys::{CreatedKey, KeyInfo, NewKey, Rotation};
 pub use self::members::{Group, Invitation, MemberChange, MemberInfo, NewMember};
-pub use self::notifications::Delivery;
+pub use self::notifications::{Delivery, file_digest};
 pub use self::overview::{Overview, Period, Step, UpstreamHealth};
 pub use self::policies::{PolicyChange, PolicyEffect};
 pub use self::secrets::SecretInfo;

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use writgate_domain::compile::{self, Server};
 use writgate_domain::envelope::AsText;
+use writgate_domain::fingerprint::{Digest, Hasher};
 use writgate_domain::id::{DeliveryId, OperationId};
 use writgate_domain::json::without_bom;
 use writgate_domain::notification::Destination;
@@ -39,13 +40,17 @@ pub struct Delivery {
     pub next_try_at: Option<AsText<Timestamp>>,
 }
 
+pub fn file_digest(file: &str) -> Digest {
+    Hasher::new(SOURCE).bytes(file).finish()
+}
+
 impl Engine {
     pub async fn notifications_file(&self, admin: &Admin) -> Result<String> {
         Ok(in_time(admin.tenant.store.source(SOURCE)).await?.unwrap_or_else(|| NONE.into()))
     }
 
-    /// Replaces the whole list, and returns how many it has.
-    pub async fn put_notifications(&self, admin: &Admin, file: Bytes) -> Result<usize> {
+    /// Replaces the whole list, and returns how many it has. `seen` is the [`file_digest`] of the file that was edited.
+    pub async fn put_notifications(&self, admin: &Admin, file: Bytes, seen: Option<Digest>) -> Result<usize> {
         let change = admin.tenant.begin_change().await?;
         let (snapshot, can_mail, checked) =
             (in_time(admin.tenant.current_snapshot()).await?, self.can_mail(), file.clone());
@@ -61,8 +66,12 @@ impl Engine {
         let remind = |it| escalated.iter().filter_map(move |id| reminder(admin.tenant.id, it, *id, 1, &cause));
         change.replace_reminders(notifications.iter().flat_map(remind)).await?;
         change.set_preferences(&Preferences { notifications, ..change.preferences()? }).await?;
-        let earlier = change.put_source(SOURCE, file).await?;
-        let diff = diff::between(earlier.as_deref().unwrap_or(NONE), &String::from_utf8_lossy(file));
+        let earlier = change.put_source(SOURCE, file).await?.unwrap_or_else(|| NONE.into());
+        if seen.is_some_and(|seen| seen != file_digest(&earlier)) {
+            let hint = "Copy your change, open the page again, and make it in the newer file.";
+            return Err(Refusal::conflict("The file has been changed since this page was opened.", hint).into());
+        }
+        let diff = diff::between(&earlier, &String::from_utf8_lossy(file));
         self.finish(&admin.tenant, change, [admin.did("notifications.changed", SOURCE, &diff)], Affects::Nothing)
             .await?;
         Ok(count)

@@ -25,11 +25,8 @@ pub async fn show(admin: Admin) -> Answer {
 }
 
 pub async fn export(admin: Admin) -> Answer {
-    download(admin.engine.export_audit(
-        &admin.access,
-        filter(&admin.query)?,
-        admin.query.optional("format")?.unwrap_or(AuditFormat::Jsonl),
-    ))
+    let format = admin.query.optional("format")?.unwrap_or(AuditFormat::Jsonl);
+    download(admin.engine.export_audit(&admin.access, filter(&admin.query)?, format).await?)
 }
 
 fn filter(query: &Fields) -> Result<AuditFilter, Refusal> {

@@ -2,7 +2,7 @@
 
 use actix_web::web::Path;
 use askama::Template;
-use writgate_engine::admin::Delivery;
+use writgate_engine::admin::{Delivery, file_digest};
 use writgate_engine::{DeliveryState, Listing};
 
 use super::after;
@@ -10,13 +10,15 @@ use super::editor::Editor;
 use crate::frame::Frame;
 use crate::page::{Answer, render};
 use crate::session::Admin;
-use crate::show::{Badge, Text, When};
+use crate::show::{Badge, Text, When, in_hex};
 
 #[derive(Template)]
 #[template(path = "admin/notifications.html")]
 struct NotificationsPage {
     frame: Frame,
     editor: Editor,
+    /// Of the file that the editor was opened with.
+    seen: String,
     deliveries: Listing<Delivery>,
     can_mail: bool,
 }
@@ -34,8 +36,10 @@ fn badge(delivery: &Delivery) -> Badge {
 
 pub async fn show(admin: Admin) -> Answer {
     let (engine, frame) = (&admin.engine, Frame::of(&admin, "/notifications").await?);
+    let stored = engine.notifications_file(&admin.access).await?;
     let page = NotificationsPage {
-        editor: Editor::of(&frame, engine.notifications_file(&admin.access).await?, &[]),
+        seen: frame.typed_or("seen", in_hex(&file_digest(&stored))),
+        editor: Editor::of(&frame, stored, &[]),
         deliveries: engine.deliveries(&admin.access, admin.query.optional("state")?, &admin.query.paging()).await?,
         can_mail: engine.can_mail(),
         frame,
@@ -44,7 +48,8 @@ pub async fn show(admin: Admin) -> Answer {
 }
 
 pub async fn put(admin: Admin) -> Answer {
-    let outcome = admin.engine.put_notifications(&admin.access, admin.form.text("file").to_owned().into()).await;
+    let (file, seen) = (admin.form.text("file").to_owned(), admin.form.optional("seen")?);
+    let outcome = admin.engine.put_notifications(&admin.access, file.into(), seen).await;
     after(admin, outcome, "/notifications?done=saved", show).await
 }
 
