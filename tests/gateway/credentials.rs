@@ -133,3 +133,29 @@ async fn loopback_is_refused_by_default_and_only_a_named_proxy_is_used() {
     org.call("proxied", order()).await.is(200, json!({}));
     assert_eq!(proxy.writes()[0].target, format!("{}/orders", shop.url));
 }
+
+#[tokio::test]
+async fn a_visitor_is_not_shown_the_client_secret_that_an_identity_provider_echoes() {
+    let (org, provider) = (Org::create(Stack::shared()).await, Shop::start(None).await);
+    let at = |path: &str| format!("{}/{path}", provider.url);
+    let about = json!({
+        "issuer": provider.url, "authorization_endpoint": at("authorize"), "token_endpoint": at("token"), "jwks_uri": at("keys"),
+        "response_types_supported": ["code"], "subject_types_supported": ["public"], "id_token_signing_alg_values_supported": ["RS256"],
+    });
+    provider.answer("GET /.well-known/openid-configuration", Reply::new(200, about));
+    provider.answer("GET /keys", Reply::new(200, json!({"keys": []})));
+    provider.route("POST /token", |request| {
+        let words = format!("{SECRET} in {} is wrong", request.headers["authorization"]);
+        Some(Way::Say(Reply::new(400, json!({"error": "invalid_client", "error_description": words}))))
+    });
+    org.put_secret("SSO", SECRET).await;
+    let sso = json!({"issuer": provider.url, "client_id": "me", "secret": "SSO"});
+    assert!(org.send("PUT", "/v1/admin/sso", &org.reviewer, sso).await.status < 300);
+
+    let visitor = Session::of_visitor(&org).await;
+    let leaving = visitor.send("POST", "/sso", &format!("org={}", org.slug)).await;
+    let state = leaving.text.split("state=").nth(1).unwrap().split(['&', '"']).next().unwrap();
+    let cookie = leaving.headers["set-cookie"].to_str().unwrap().split(';').next().unwrap().into();
+    let page = Session { cookie, ..visitor }.send("GET", &format!("/sso?state={state}&code=any"), "").await.text;
+    assert!(page.contains("[hidden] in Basic [hidden] is wrong"), "{page}");
+}

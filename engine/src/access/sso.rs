@@ -17,6 +17,7 @@ use url::{Host, Url};
 use writgate_domain::fingerprint::Hasher;
 use writgate_domain::id::TenantId;
 use writgate_domain::prepare::Request;
+use writgate_domain::privacy::Redactor;
 use writgate_domain::refusal::{Code, Refusal};
 use writgate_domain::text::shorten;
 
@@ -175,9 +176,19 @@ impl Engine {
             headers: headers.collect(),
             body: body.into(),
         };
-        let answer = self.local.outbound.fetch(tenant, &tenant.last_snapshot(), &request).await.map_err(refused)?;
+        let snapshot = tenant.last_snapshot();
+        let answer = self.local.outbound.fetch(tenant, &snapshot, &request).await.map_err(refused)?;
+        // Anyone can begin a sign-in, and is shown the provider's words if it fails.
+        let mut redactor = Redactor::default();
+        if !answer.is_success() {
+            let secret = snapshot.preferences.sso.as_ref().and_then(|sso| snapshot.secrets.get(&sso.secret));
+            let shown = head.headers.get("authorization").and_then(|it| it.to_str().ok()?.split(' ').next_back());
+            secret.map(String::as_str).into_iter().chain(shown).for_each(|secret| redactor.add(secret));
+        }
         let response = http::Response::builder().status(answer.status).header("content-type", "application/json");
-        response.body(answer.body.to_string().into()).map_err(|error| Error::Internal(error.to_string()))
+        response
+            .body(redactor.value(answer.body).to_string().into())
+            .map_err(|error| Error::Internal(error.to_string()))
     }
 }
 

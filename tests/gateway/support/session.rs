@@ -14,8 +14,12 @@ impl Session {
         Self::with_cookie(org, format!("writgate_session={token}"), "/account").await
     }
 
+    pub async fn of_visitor(org: &Org) -> Self {
+        Self::with_cookie(org, "writgate_login=00".into(), "/login").await
+    }
+
     pub async fn of_operator(org: &Org) -> Self {
-        let visitor = Self::with_cookie(org, "writgate_login=00".into(), "/operator/login").await;
+        let visitor = Self::of_visitor(org).await;
         let answer = visitor.send("POST", "/operator/login", &format!("password={OPERATOR_KEY}")).await;
         Self::with_cookie(
             org,
