@@ -1,6 +1,10 @@
 //! What each of an SMTP server's replies, or its silence, leads to.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use parking_lot::Mutex;
 
 use super::{sent, start};
 use crate::support::*;
@@ -69,4 +73,31 @@ async fn a_mail_server_is_reached_only_at_a_permitted_address() {
     org.put_tools([smtp.tool(json!({"email": {"smtp": {"host": "localhost"}}}))]).await;
     let ended = org.confirm(&org.mail("k", json!({})).await).await.is(200, json!({"outcome": "failed"}));
     assert!(ended.string("/error/message").contains("not public") && smtp.accepted().is_empty());
+}
+
+#[tokio::test]
+async fn a_refresh_token_is_kept_even_if_it_comes_after_the_mail_servers_deadline() {
+    let ((org, smtp), presented) = (start(json!({})).await, Arc::new(Mutex::new(Vec::new())));
+    let seen = Arc::clone(&presented);
+    let issuer = serve(None, move |request: Request| {
+        seen.lock().push(String::from_utf8(request.body).unwrap());
+        let count = seen.lock().len();
+        async move {
+            tokio::time::sleep(Duration::from_millis(if count == 2 { 1200 } else { 0 })).await;
+            Some(Reply::new(
+                200,
+                json!({"access_token": format!("access-{count}"), "refresh_token": format!("refresh-{count}")}),
+            ))
+        }
+    })
+    .await;
+    org.put_secret("CLIENT_SECRET", "sample-secret").await;
+    org.put_secret("REFRESH", "refresh-0").await;
+    let auth = json!({"type": "oauth2", "token_url": issuer, "client_id": "mail", "secret": "CLIENT_SECRET", "refresh_token_secret": "REFRESH"});
+    org.put_tools([smtp.tool(json!({"email": {"smtp": {"auth": auth, "timeout_ms": 1000}}}))]).await;
+    smtp.script("AUTH", "535 Expired");
+    org.confirm(&org.mail("k", json!({})).await).await.is(200, sent());
+    let login = BASE64_STANDARD.encode("user=orders@northwind.test\x01auth=Bearer access-2\x01\x01");
+    assert!(smtp.accepted()[0].commands.contains(&format!("AUTH XOAUTH2 {login}")));
+    assert_eq!(*presented.lock(), [0, 1].map(|n| format!("grant_type=refresh_token&refresh_token=refresh-{n}")));
 }

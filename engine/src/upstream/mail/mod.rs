@@ -62,11 +62,9 @@ impl Outbound {
         let not_sent = match (setback, &talk.route.connection.auth, &talk.login) {
             (Setback::Other(not_sent), ..) => not_sent,
             (Setback::LoginRefused(reason), Auth::OAuth2(client), Some(Login::Token(refused))) => {
-                let renewal = self.access_token(Route { start_by: None, ..talk.route }, client, Some(refused));
-                match timeout_at(talk.deadline, renewal).await {
-                    Ok(Err(not_sent)) => not_sent,
-                    _ => NotSent::for_now(reason),
-                }
+                // It is not cut short at the talk's deadline: its answer may hold the only good refresh token.
+                let renewal = self.access_token(Route { start_by: None, ..talk.route }, client, Some(refused)).await;
+                renewal.err().unwrap_or_else(|| NotSent::for_now(reason))
             }
             (Setback::LoginRefused(reason), ..) => NotSent::for_good(reason),
         };
