@@ -5,24 +5,22 @@ mod commands;
 mod drill;
 mod failure;
 mod input;
+mod log;
 mod operation;
 mod output;
 mod server;
 mod settings;
 mod show;
 
-use std::io::IsTerminal;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use tracing_subscriber::EnvFilter;
 
 use self::output::Output;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const DEFAULT_LOG: &str = "warn,writgate=info,sqlx=error,rmcp=error";
 const CLIENT_HELP: &str = "WRITGATE_URL names the gateway, and WRITGATE_KEY is the credential.
 
 Exit status: 0 done or saved, 1 refused or failed, 2 wrong usage, 3 pending,
@@ -51,6 +49,10 @@ enum Command {
     Worker,
     /// Bring the database's schema up to date
     Migrate,
+    /// After a restore or a lossy failover: pause every organisation, and make every unsettled write unknown
+    Recover,
+    /// Encrypt under WRITGATE_MASTER_KEY whatever is still under WRITGATE_SPARE_MASTER_KEY
+    Rekey,
     /// Manage organisations
     #[command(subcommand)]
     Org(commands::org::Command),
@@ -86,12 +88,7 @@ async fn main() -> ExitCode {
         Ok(arguments) => arguments,
         Err(error) => return Output::new(std::env::args_os().any(|word| word == "--json")).wrong_usage(&error),
     };
-    let filter = EnvFilter::try_from_env("WRITGATE_LOG").unwrap_or_else(|_| DEFAULT_LOG.into());
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(std::io::stderr)
-        .with_ansi(std::io::stderr().is_terminal())
-        .init();
+    log::start();
 
     let output = Output::new(arguments.json);
     let outcome = match arguments.command {
@@ -100,6 +97,8 @@ async fn main() -> ExitCode {
         Command::Serve(arguments) => commands::serve::run(arguments, &output).await,
         Command::Worker => commands::worker::run(&output).await,
         Command::Migrate => commands::migrate::run(&output).await,
+        Command::Recover => commands::recover::run(&output).await,
+        Command::Rekey => commands::rekey::run(&output).await,
         Command::Org(command) => commands::org::run(command, &output).await,
         Command::Tools(command) => commands::tools::run(command, &output).await,
         Command::Call(arguments) => commands::call::run(arguments, &output).await,

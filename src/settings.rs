@@ -33,7 +33,8 @@ impl Backing {
                 "WRITGATE_MASTER_KEY",
                 "make one with `openssl rand -base64 32`, and keep it: it encrypts every secret",
             )?
-            .parse()?,
+            .parse::<MasterKey>()?
+            .with_spare(get("WRITGATE_SPARE_MASTER_KEY").as_deref())?,
             also_allowed: Vec::new(),
         })
     }

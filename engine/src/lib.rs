@@ -14,6 +14,7 @@ mod notify;
 pub mod operator;
 mod pipeline;
 mod rate;
+mod rotation;
 mod secrets;
 mod store;
 mod tally;
@@ -33,7 +34,10 @@ use writgate_domain::operation::Operation;
 pub use clock::{now, random_token};
 pub use error::{Error, Result};
 pub use listing::{Listing, MAX_PAGE, Paging};
-pub use pipeline::{CallRequest, Claim, ClaimLimits, Decision, DryRun, DueWork, Reply, ResolveRequest, Similar, Wait};
+pub use pipeline::{
+    CallRequest, Claim, ClaimLimits, Decision, DryRun, DueWork, Recovered, Reply, ResolveRequest, Similar, Wait,
+};
+pub use rotation::Rekeyed;
 pub use secrets::MasterKey;
 pub use store::{COMMIT_STATEMENT, DeliveryState, Filter, SESSION_SETTINGS, Work, migrate};
 pub use tenant::Limits;
@@ -98,8 +102,7 @@ impl Engine {
     pub async fn start(settings: Settings) -> Result<Self> {
         let database = Database::connect(&settings.database_url).await?;
         database.migrate().await?;
-        let check = database.master_key_check(settings.master_key.make_check()).await?;
-        settings.master_key.verify_check(&check)?;
+        rotation::take_up_key(&database, &settings.master_key).await?;
 
         let (hints, stopped) = (Arc::<Hints>::default(), CancellationToken::new());
         let shared = Shared {
@@ -144,6 +147,7 @@ impl Engine {
     /// Returns whether everything finished within `patience`.
     pub async fn drain(&self, patience: Duration) -> bool {
         self.shared.tasks.close();
+        tracing::debug!(in_flight = self.shared.tasks.len(), "draining");
         let has_finished = tokio::time::timeout(patience, self.shared.tasks.wait()).await.is_ok();
         self.shared.stopped.cancel();
         self.flush_tallies().await;

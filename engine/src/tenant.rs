@@ -25,7 +25,7 @@ use writgate_domain::tool::Tool;
 use crate::access::{Key, Sso};
 use crate::error::{off_thread, stored};
 use crate::rate::Window;
-use crate::store::Store;
+use crate::store::{ERA_SHIFT, Store};
 use crate::tally::Tally;
 use crate::upstream::{Breakers, Tokens};
 use crate::{Engine, Error, MasterKey, Result};
@@ -58,7 +58,8 @@ pub struct Tenant {
     /// With the time at which the last check of its epoch began.
     snapshot: RwLock<(Arc<Snapshot>, Option<Instant>)>,
     checking: Mutex<()>,
-    old_versions: moka::sync::Cache<(String, i32), Arc<Tool>>,
+    /// By era, since a restored ledger gives the numbers that it has forgotten to other versions.
+    old_versions: moka::sync::Cache<(i64, String, i32), Arc<Tool>>,
 }
 
 #[derive(Default)]
@@ -74,6 +75,13 @@ pub struct Snapshot {
     pub preferences: Preferences,
     pub egress: EgressFilter,
     pub send_permits: Permits,
+}
+
+impl Snapshot {
+    /// A recovery begins a new era, so that nothing cached before the restore is taken for the ledger's.
+    pub fn era(&self) -> i64 {
+        self.epoch >> ERA_SHIFT
+    }
 }
 
 /// One for each send in flight.
@@ -235,7 +243,8 @@ impl Tenant {
         }
         let mut changed = Vec::new();
         for row in self.store.tools().await? {
-            match last.config.tools.get(&row.id).filter(|tool| tool.version == row.version) {
+            match last.config.tools.get(&row.id).filter(|tool| tool.version == row.version && last.era() == next.era())
+            {
                 _ if row.is_removed => {}
                 Some(tool) => drop(next.config.tools.insert(row.id, Arc::clone(tool))),
                 None => changed.push((row.id, row.version)),
@@ -253,11 +262,11 @@ impl Tenant {
         if let Some(current) = snapshot.config.tools.get(id).filter(|tool| tool.version == version) {
             return Ok(Arc::clone(current));
         }
-        let name = (id.to_owned(), version);
+        let name = (snapshot.era(), id.to_owned(), version);
         if let Some(tool) = self.old_versions.get(&name) {
             return Ok(tool);
         }
-        let tool = Box::pin(self.compile(vec![name.clone()])).await?.pop();
+        let tool = Box::pin(self.compile(vec![(id.to_owned(), version)])).await?.pop();
         let tool = tool.ok_or_else(|| Error::Internal(format!("version {version} of the tool {id} is not stored")))?;
         self.old_versions.insert(name, Arc::clone(&tool));
         Ok(tool)

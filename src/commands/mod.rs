@@ -11,6 +11,8 @@ pub mod mcp;
 pub mod migrate;
 pub mod op;
 pub mod org;
+pub mod recover;
+pub mod rekey;
 pub mod serve;
 pub mod tools;
 pub mod worker;

@@ -2,14 +2,14 @@
 
 use crate::support::*;
 
-fn each() -> Value {
+pub fn each() -> Value {
     json!({
         "request": {"map": {"body": {"sku": {"source": "item", "path": "$.sku"}}}},
         "behavior": {"bulk": {"items_path": "$.lines", "key_path": "$.sku", "mode": "each"}},
     })
 }
 
-fn native() -> Value {
+pub fn native() -> Value {
     let rules = json!([{"when": "item.ok", "outcome": "saved"}, {"when": "!item.ok", "outcome": "failed"}]);
     json!({
         "request": {"map": {"body": {"lines": "$.lines"}}},
@@ -17,7 +17,7 @@ fn native() -> Value {
     })
 }
 
-fn lines(skus: &str) -> Value {
+pub fn lines(skus: &str) -> Value {
     json!({"lines": Vec::from_iter(skus.chars().map(|sku| json!({"sku": sku})))})
 }
 

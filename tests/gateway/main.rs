@@ -32,6 +32,8 @@ mod openapi;
 mod operator;
 mod policies;
 mod reads;
+mod recovery;
 mod routes;
 mod search;
+mod shutdown;
 mod support;

@@ -17,7 +17,7 @@ use super::{Access, Identity, MayMint, Principal};
 use crate::admin::Affects;
 use crate::clock::{date_time, now};
 use crate::error::in_time;
-use crate::secrets::Signed;
+use crate::secrets::{Sealed, Signed};
 use crate::tenant::Tenant;
 use crate::{Engine, Result};
 
@@ -131,16 +131,12 @@ impl Tenant {
         let Some((identity, sealed)) = Box::pin(self.store.host_session(&user.session)).await? else {
             return Ok(Session::default());
         };
-        let user_token = sealed.and_then(|sealed| self.master_key.open(self.id, &label(user), &sealed));
+        let user_token =
+            sealed.and_then(|sealed| self.master_key.open(self.id, &Sealed::UserToken.label(&user.subject), &sealed));
         Ok(Session { has_moved: identity != user.identity().0, user_token })
     }
 
     pub(crate) fn seal_token(&self, user: &User, auth: &UserAuth) -> Vec<u8> {
-        self.master_key.seal(self.id, &label(user), &auth.token)
+        self.master_key.seal(self.id, &Sealed::UserToken.label(&user.subject), &auth.token)
     }
-}
-
-/// With the subject in it, one user's token cannot open for another who takes over the session's name.
-fn label(user: &User) -> String {
-    format!("token of {}", user.subject)
 }

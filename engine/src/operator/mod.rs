@@ -6,6 +6,7 @@ mod organisations;
 use writgate_domain::fingerprint::{Digest, Hasher};
 use writgate_domain::refusal::{Code, Refusal};
 
+pub(crate) use self::organisations::OPERATOR;
 pub use self::organisations::{CreatedOrganisation, NewOrganisation, OrganisationInfo};
 use crate::access::SESSION_LIFE;
 use crate::clock::{date_time, now, random_token};

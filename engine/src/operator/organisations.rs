@@ -20,7 +20,7 @@ use crate::store::{AuditRow, KeyRow, MemberRow, UsageRow};
 use crate::tenant::{Limits, State, Tenant};
 use crate::{Engine, Listing, Paging, Result};
 
-const OPERATOR: &str = "the operator";
+pub(crate) const OPERATOR: &str = "the operator";
 /// In each process.
 const SIGN_UPS_AN_HOUR: u32 = 30;
 

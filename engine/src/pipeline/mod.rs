@@ -9,6 +9,7 @@ mod commit;
 mod due;
 mod effects;
 mod queries;
+mod recovery;
 mod rehearsal;
 mod review;
 mod rivals;
@@ -17,6 +18,7 @@ mod submit;
 mod wait;
 
 pub use due::{Claim, ClaimLimits, DueWork};
+pub use recovery::Recovered;
 pub use rehearsal::DryRun;
 pub use review::{Decision, ResolveRequest};
 pub use similar::Similar;

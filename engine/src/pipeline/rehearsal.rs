@@ -53,6 +53,7 @@ enum Verdict {
 impl Submission {
     /// It is stored only if it ends in a choice, which its caller must come back to.
     pub(super) async fn read(self, tool: Arc<Tool>) -> Result<Reply> {
+        let _in_flight = self.engine.shared.tasks.token();
         let (setting, mut step) = self.rehearse(tool, &[]).await?;
         if step.operation.selection().is_none() {
             return Ok(Reply::of(&Envelope {

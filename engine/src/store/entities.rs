@@ -23,7 +23,6 @@ macro_rules! entity {
     };
 }
 
-entity!(installation "installation" key(id: bool) master_key_check: Vec<u8>);
 entity!(organisation "organisation" key(id: Uuid) slug: String, epoch: i64, pause: String, policies: String, policies_version: i64, created_at: DateTimeUtc,
     state: String, limits: String, preferences: String);
 entity!(member "member" key(tenant_id: Uuid, id: Uuid)

@@ -14,12 +14,13 @@ mod ids;
 mod ledger;
 mod organisations;
 mod outbox;
+mod recovery;
+mod sealed;
 mod tallies;
 
 use std::time::Duration;
 
-use sea_orm::sea_query::OnConflict;
-use sea_orm::{DatabaseConnection, EntityTrait, IntoActiveModel, SqlxPostgresConnector};
+use sea_orm::{DatabaseConnection, SqlxPostgresConnector};
 use sqlx::postgres::{PgConnectOptions, PgPoolOptions};
 use sqlx::{ConnectOptions, Connection, PgConnection, PgPool};
 use writgate_domain::id::TenantId;
@@ -34,9 +35,9 @@ pub use self::ledger::{
 };
 pub use self::organisations::UsageRow;
 pub use self::outbox::{DeliveryState, Letter, NewDelivery};
+pub use self::recovery::ERA_SHIFT;
 pub use self::tallies::hour_of;
 
-use self::entities::installation;
 use crate::{Error, Result};
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
@@ -109,13 +110,6 @@ impl Database {
 
     pub async fn ping(&self) -> Result<()> {
         Ok(self.orm.ping().await?)
-    }
-
-    /// The stored check. The first process to start stores its own.
-    pub async fn master_key_check(&self, own: Vec<u8>) -> Result<Vec<u8>> {
-        let row = installation::Model { id: true, master_key_check: own }.into_active_model();
-        let keep = OnConflict::column(installation::Column::Id).update_column(installation::Column::Id).to_owned();
-        Ok(installation::Entity::insert(row).on_conflict(keep).exec_with_returning(&self.orm).await?.master_key_check)
     }
 
     pub fn of(&self, tenant: TenantId) -> Store {

@@ -22,6 +22,7 @@ use writgate_domain::tool::{ClientAuth, Connection, Method, OAuthClient};
 
 use super::{Credential, NotSent, Outbound, Route};
 use crate::error::in_time;
+use crate::secrets::Sealed;
 use crate::{Error, now};
 
 const TOKEN_TIMEOUT: Duration = Duration::from_secs(10);
@@ -109,7 +110,7 @@ impl Outbound {
         wanted: Digest,
         refused: Option<&str>,
     ) -> Result<Grant, NotSent> {
-        let (tenant, label) = (route.tenant, format!("grant of {name}"));
+        let (tenant, label) = (route.tenant, Sealed::Grant.label(name));
         let no_database =
             |error: Error| NotSent::for_now(format!("No access token could be had: {}", error.into_refusal()));
         for _ in 0..TOKEN_TIMEOUT.as_millis() / RENEWAL_CHECK.as_millis() {

@@ -12,7 +12,7 @@ use writgate::local::{Tethered, scratch_folder};
 
 use crate::support::*;
 
-const MAIL_PASSWORD: &str = "sample-password";
+pub const MAIL_PASSWORD: &str = "sample-password";
 
 pub struct Dovecot {
     /// Where the submission server passes mail on.

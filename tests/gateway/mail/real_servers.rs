@@ -8,7 +8,7 @@ use futures_util::{StreamExt, stream};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
-use super::dovecot::Dovecot;
+use super::dovecot::{Dovecot, MAIL_PASSWORD};
 use super::{parse, sent};
 use crate::support::*;
 
@@ -126,6 +126,7 @@ async fn only_a_delivery_receipt_with_our_marker_is_proof_and_only_a_trusted_ser
     };
     let proven = json!({"report": "Sent", "evidence": "look-up", "data": {"proof": "a delivery receipt"}});
     tokio::join!(org.confirm(&waiting), play).0.is(200, proven);
+    assert!(!Stack::shared().log().contains(MAIL_PASSWORD));
 
     org.put_secret("OTHER_CA", &Authority::new().pem()).await;
     for tls in ["implicit", "starttls"] {

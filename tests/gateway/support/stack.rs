@@ -49,7 +49,7 @@ impl Stack {
             ("WRITGATE_MASTER_KEY", MasterKey::generate()),
             ("WRITGATE_EGRESS_ALLOW", "127.0.0.0/8".into()),
             ("WRITGATE_OPERATOR_KEY", OPERATOR_KEY.into()),
-            ("WRITGATE_LOG", "writgate=trace,warn".into()),
+            ("WRITGATE_LOG", "trace".into()),
         ]);
         Self { replicas: Vec::new(), redis, postgres, settings, folder }
     }
