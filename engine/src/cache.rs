@@ -61,15 +61,15 @@ impl Cache {
         self.seen[mark as usize % SEEN_SLOTS].swap(mark, Relaxed) == mark
     }
 
-    pub async fn result(&self, tenant: TenantId, key: KeyHash) -> Option<CachedResult> {
-        let bytes: Option<Vec<u8>> = self.redis.as_ref()?.run(&Cmd::get(result_key(tenant, key))).await?;
+    pub async fn result(&self, tenant: TenantId, era: i64, key: KeyHash) -> Option<CachedResult> {
+        let bytes: Option<Vec<u8>> = self.redis.as_ref()?.run(&Cmd::get(result_key(tenant, era, key))).await?;
         serde_json::from_slice(&bytes?).ok()
     }
 
-    pub fn keep_result(&self, tenant: TenantId, key: KeyHash, result: &CachedResult) {
+    pub fn keep_result(&self, tenant: TenantId, era: i64, key: KeyHash, result: &CachedResult) {
         let life = result.key_use.replay_until.map(|until| until.since(now()).min(LONGEST_LIFE)).unwrap_or_default();
         if self.redis.is_some() && !life.is_zero() && result.envelope.text().len() <= MAX_ENTRY_BYTES {
-            self.send(Cmd::pset_ex(result_key(tenant, key), Json::of(result).text(), life.as_millis() as u64));
+            self.send(Cmd::pset_ex(result_key(tenant, era, key), Json::of(result).text(), life.as_millis() as u64));
         }
     }
 
@@ -97,8 +97,8 @@ impl Cache {
     }
 }
 
-fn result_key(tenant: TenantId, key: KeyHash) -> Vec<u8> {
-    [b"writgate:1:result:", &tenant.0.as_bytes()[..], &key.0].concat()
+fn result_key(tenant: TenantId, era: i64, key: KeyHash) -> Vec<u8> {
+    [b"writgate:1:result:", &tenant.0.as_bytes()[..], &era.to_be_bytes(), &key.0].concat()
 }
 
 #[derive(Serialize, Deserialize)]

@@ -155,7 +155,7 @@ impl Engine {
                 http_status: reply.http_status,
                 envelope: reply.envelope.clone(),
             };
-            self.shared.cache.keep_result(agent.tenant.id, key, &cached);
+            self.shared.cache.keep_result(agent.tenant.id, agent.snapshot.era(), key, &cached);
         }
         Ok(reply)
     }
@@ -293,7 +293,7 @@ impl Submission {
         let key = self.key_hash_under(tool);
         let seen = key.filter(|key| cache.has_seen(tenant.id, *key));
         if let Some(key) = seen
-            && let Some(cached) = cache.result(tenant.id, key).await
+            && let Some(cached) = cache.result(tenant.id, self.caller.snapshot.era(), key).await
         {
             cached.key_use.check_replay(self.fingerprint, self.subject(), now())?;
             return Ok(Some(Admission::Cached(cached)));
