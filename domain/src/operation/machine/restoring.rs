@@ -10,6 +10,7 @@ use crate::operation::Phase;
 use crate::operation::trail::{Actor, Kind};
 
 const REASON: &str = "The database was restored from a backup, and has forgotten what became of it.";
+const WARNING: &str = "It may have been sent since, perhaps edited, or under another marker and key.";
 
 impl Turn<'_> {
     pub(super) fn on_restored(&mut self) {
@@ -24,9 +25,10 @@ impl Turn<'_> {
             Phase::Sending { attempt, .. } => Some(attempt),
             _ => None,
         };
-        self.note(Kind::InDoubt, REASON);
-        let doubt = self.open_doubt(REASON.into());
-        (doubt.reason, doubt.is_restored) = (REASON.into(), true);
+        let reason = format!("{REASON} {WARNING}");
+        self.note(Kind::InDoubt, &reason);
+        let doubt = self.open_doubt(String::new());
+        (doubt.reason, doubt.is_restored) = (reason, true);
         doubt.attempts.extend(in_flight);
         (self.operation.progress.reads, self.operation.progress.asking) = (None, None);
         self.plan_next_move(None);
