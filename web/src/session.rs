@@ -1,6 +1,6 @@
 //! Who a request is from: a member, the operator, or a visitor who has not signed in.
 //!
-//! Every handler takes one of the three, and each checks a form's token, so none can forget to.
+//! Every handler takes one of these, and each checks a form's token, so none can forget to.
 
 use std::ops::Deref;
 use std::pin::Pin;
@@ -75,6 +75,12 @@ pub struct Member<P = MayOversee> {
 
 pub type Admin = Member<MayAdminister>;
 
+/// A member who may be able to do nothing but sign out.
+pub struct SignedIn {
+    pub visit: Visit,
+    pub principal: Principal,
+}
+
 pub struct Console {
     pub visit: Visit,
     pub operator: Operator,
@@ -117,23 +123,26 @@ impl<P: Permission + 'static> FromRequest for Member<P> {
 
     fn from_request(request: &HttpRequest, payload: &mut dev::Payload) -> Self::Future {
         extract(request, payload, async |request, body| {
-            let token = read_cookie(&request, SESSION_COOKIE);
-            let Some(principal) = engine(&request).authenticate_session(&token).await? else {
-                // A form is not sent again after signing in: its page is shown again.
-                let page = match request.method() {
-                    &Method::GET => request.uri().path_and_query().map(ToString::to_string),
-                    _ => request
-                        .headers()
-                        .get("referer")
-                        .and_then(|it| Some(url::Url::parse(it.to_str().ok()?).ok()?.path().to_owned())),
-                };
-                return Err(PageError::SignIn(format!(
-                    "/login?{}",
-                    Fields::default().with("next", &page.unwrap_or_default())
-                )));
-            };
-            let (access, reader) = (principal.clone().require().await?, principal.clone().require().await?);
+            let (token, principal) = signed_in(&request).await?;
+            // Every member may read, unless their organisation is suspended.
+            let reader = principal.clone().require().await.map_err(|error| PageError::ShutOut {
+                refusal: Box::new(error.into_refusal()),
+                form_token: engine(&request).form_token(&token),
+            })?;
+            let access = principal.clone().require().await?;
             Ok(Self { visit: Visit::read(&request, body, token, Some(&principal)).await?, access, reader })
+        })
+    }
+}
+
+impl FromRequest for SignedIn {
+    type Error = PageError;
+    type Future = Extracting<Self>;
+
+    fn from_request(request: &HttpRequest, payload: &mut dev::Payload) -> Self::Future {
+        extract(request, payload, async |request, body| {
+            let (token, principal) = signed_in(&request).await?;
+            Ok(Self { visit: Visit::read(&request, body, token, None).await?, principal })
         })
     }
 }
@@ -163,6 +172,23 @@ impl FromRequest for Visitor {
             Ok(Self(Visit::read(&request, body, known.unwrap_or_else(writgate_engine::random_token), None).await?))
         })
     }
+}
+
+/// The token of the session, and its member.
+async fn signed_in(request: &HttpRequest) -> Result<(String, Principal), PageError> {
+    let token = read_cookie(request, SESSION_COOKIE);
+    let Some(principal) = engine(request).authenticate_session(&token).await? else {
+        // A form is not sent again after signing in: its page is shown again.
+        let page = match request.method() {
+            &Method::GET => request.uri().path_and_query().map(ToString::to_string),
+            _ => request
+                .headers()
+                .get("referer")
+                .and_then(|it| Some(url::Url::parse(it.to_str().ok()?).ok()?.path().to_owned())),
+        };
+        return Err(PageError::SignIn(format!("/login?{}", Fields::default().with("next", &page.unwrap_or_default()))));
+    };
+    Ok((token, principal))
 }
 
 /// The body is not read until `read` has checked who sent it.
