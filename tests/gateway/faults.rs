@@ -5,17 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use nix::sys::signal::Signal;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, UnixStream};
+use tokio::net::UnixStream;
 
 use crate::support::*;
-
-/// Runs out every lease, as the passing of time would.
-async fn expire_leases(stack: &Stack) {
-    sqlx::query("UPDATE open_work SET due_at = now() WHERE due_at IS NOT NULL")
-        .execute(&mut stack.database().await)
-        .await
-        .unwrap();
-}
 
 async fn begin_held_write(org: &Org, shop: &Shop) -> Answer {
     shop.script([Way::Hold]);
@@ -30,7 +22,7 @@ async fn a_crash_in_mid_send_is_reconciled_by_another_replica() {
     let (org, shop) = start_on(&stack, &[look_up()]).await;
     let sent = begin_held_write(&org, &shop).await;
     stack.replicas.remove(0);
-    expire_leases(&stack).await;
+    stack.expire_leases().await;
     org.via(&stack.replicas[0]).until(&sent, json!({"outcome": "saved", "evidence": "look-up"})).await;
     assert_eq!(shop.writes().len(), 1);
 }
@@ -40,7 +32,7 @@ async fn a_late_answer_that_contradicts_a_reviewer_reopens_the_operation() {
     let stack = Stack::bare().with_replica(&["serve"]);
     let (org, shop) = start_on(&stack, &[]).await;
     let sent = begin_held_write(&org, &shop).await;
-    expire_leases(&stack).await;
+    stack.expire_leases().await;
     org.until(&sent, json!({"status": "escalated"})).await;
     org.act(&sent, "resolve", json!({"outcome": "failed", "note": "I cannot see it."})).await.is(200, json!({}));
     org.call("k", order()).await.is(424, json!({}));
@@ -79,38 +71,17 @@ async fn while_postgres_is_down_nothing_is_sent_and_no_answer_is_lost() {
     assert_eq!(shop.writes().len(), 2);
 }
 
-/// Passes Postgres's traffic on, but cuts a connection once it has answered a statement that holds `marker`.
-async fn cut_acknowledgement(stack: &Stack, marker: &'static str, has_cut: Arc<AtomicBool>) -> String {
-    let socket = format!("{}/.s.PGSQL.5432", stack.postgres.url().split("host=").nth(1).unwrap());
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let url = format!("postgres://writgate@{}/postgres?sslmode=disable", listener.local_addr().unwrap());
-    tokio::spawn(async move {
-        while let Ok((mut client, _)) = listener.accept().await {
-            let (mut server, has_cut) = (UnixStream::connect(&socket).await.unwrap(), Arc::clone(&has_cut));
-            tokio::spawn(async move {
-                let (mut up, mut down, mut is_doomed) = (vec![0; 1 << 16], vec![0; 1 << 16], false);
-                loop {
-                    tokio::select! {
-                        Ok(count @ 1..) = client.read(&mut up) => {
-                            is_doomed |= String::from_utf8_lossy(&up[..count]).contains(marker) && !has_cut.swap(true, Relaxed);
-                            server.write_all(&up[..count]).await.ok()?;
-                        }
-                        Ok(count @ 1..) = server.read(&mut down) => client.write_all(Some(&down[..count]).filter(|_| !is_doomed)?).await.ok()?,
-                        else => return Some(()),
-                    }
-                }
-            });
-        }
-    });
-    url
-}
-
 #[tokio::test(flavor = "multi_thread")]
 async fn a_commit_whose_acknowledgement_is_lost_is_read_back() {
     // The commit that begins the attempt, and the one that records its answer.
     for marker in ["lease_until", "replay_until"] {
         let (stack, has_cut) = (Stack::bare(), Arc::<AtomicBool>::default());
-        let url = cut_acknowledgement(&stack, marker, Arc::clone(&has_cut)).await;
+        let cuts = Arc::clone(&has_cut);
+        let rule = move |_: &str, parameters: &[u8]| {
+            let is_doomed = String::from_utf8_lossy(parameters).contains(marker) && !cuts.swap(true, Relaxed);
+            if is_doomed { Fate::Unacknowledged } else { Fate::Passed }
+        };
+        let url = Tap::start(&stack, rule).await.url;
         let stack = stack.with("WRITGATE_DATABASE_URL", url).with_replica(&["serve"]);
         let (org, shop) = start_on(&stack, &[]).await;
         org.call("k", order()).await.is(200, json!({"outcome": "saved", "evidence": "response", "replayed": false}));

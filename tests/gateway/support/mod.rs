@@ -1,6 +1,7 @@
 //! The test app: a gateway with its servers, an organisation on it, and an upstream that misbehaves on request.
 
 mod cli;
+mod depot;
 mod mcp;
 mod org;
 mod relay;
@@ -8,12 +9,15 @@ mod session;
 mod shop;
 mod smtp;
 mod stack;
+mod tap;
 mod tls;
 mod wire;
+mod witness;
 
 use std::time::{Duration, Instant};
 
 pub use cli::writgate;
+pub use depot::{Depot, Handling};
 pub use mcp::{HANDSHAKE, STATELESS, rpc};
 pub use org::{Answer, HOOK_SECRET, Org, PASSWORD, client};
 pub use relay::Relay;
@@ -23,8 +27,10 @@ pub use session::Session;
 pub use shop::{Shop, Way, look_up, order, reviewed, with_key};
 pub use smtp::{Delivery, Smtp, attachment, letter};
 pub use stack::{BINARY, OPERATOR_KEY, Replica, Stack, free_port};
+pub use tap::{Fate, Tap};
 pub use tls::Authority;
 pub use wire::{Reply, Request, serve};
+pub use witness::{Witness, text};
 
 /// An organisation on the shared stack, and a shop with its `order` tool registered.
 pub async fn start(changes: &[Value]) -> (Org, Shop) {

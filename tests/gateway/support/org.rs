@@ -36,10 +36,18 @@ pub struct Answer {
 
 impl Answer {
     pub async fn of(request: RequestBuilder) -> Self {
-        let response = request.send().await.unwrap();
-        let (status, headers, text) =
-            (response.status().as_u16(), response.headers().clone(), response.text().await.unwrap());
-        Self { status, headers, body: serde_json::from_str(&text).unwrap_or_default(), text }
+        Self::fetch(request).await.unwrap()
+    }
+
+    /// Nothing if no whole answer came.
+    pub async fn try_of(request: RequestBuilder) -> Option<Self> {
+        Self::fetch(request).await.ok()
+    }
+
+    async fn fetch(request: RequestBuilder) -> reqwest::Result<Self> {
+        let response = request.send().await?;
+        let (status, headers, text) = (response.status().as_u16(), response.headers().clone(), response.text().await?);
+        Ok(Self { status, headers, body: serde_json::from_str(&text).unwrap_or_default(), text })
     }
 
     /// Whether the body has these members, at any depth, among others.

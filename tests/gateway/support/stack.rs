@@ -29,6 +29,7 @@ pub struct Stack {
 pub struct Replica {
     pub url: String,
     pub process: Tethered,
+    arguments: Vec<String>,
 }
 
 impl Stack {
@@ -61,13 +62,33 @@ impl Stack {
 
     pub fn with_replica(mut self, arguments: &[&str]) -> Self {
         let address = format!("127.0.0.1:{}", free_port());
-        let mut process = Tethered::spawn(BINARY, Signal::SIGKILL, &self.log_file(), |command| {
-            self.configure(command.args(arguments)).env("WRITGATE_LISTEN", &address);
-        })
-        .unwrap();
+        let arguments = Vec::from_iter(arguments.iter().map(ToString::to_string));
+        let mut process = self.spawn(&arguments, &address);
         process.wait_until("the gateway", || arguments[0] == "worker" || TcpStream::connect(&address).is_ok()).unwrap();
-        self.replicas.push(Replica { url: format!("http://{address}"), process });
+        self.replicas.push(Replica { url: format!("http://{address}"), process, arguments });
         self
+    }
+
+    /// Starts a replica again at its address, and does not wait for it.
+    pub fn restart(&mut self, replica: usize) {
+        self.replicas[replica].process.end(Signal::SIGKILL);
+        let Replica { url, arguments, .. } = &self.replicas[replica];
+        self.replicas[replica].process = self.spawn(arguments, url.trim_start_matches("http://"));
+    }
+
+    pub fn restart_ended(&mut self) {
+        for replica in 0..self.replicas.len() {
+            if self.replicas[replica].process.has_ended() {
+                self.restart(replica);
+            }
+        }
+    }
+
+    fn spawn(&self, arguments: &[String], address: &str) -> Tethered {
+        Tethered::spawn(BINARY, Signal::SIGKILL, &self.log_file(), |command| {
+            self.configure(command.args(arguments)).env("WRITGATE_LISTEN", address);
+        })
+        .unwrap()
     }
 
     fn configure<'c>(&self, command: &'c mut Command) -> &'c mut Command {
@@ -90,6 +111,13 @@ impl Stack {
 
     pub async fn database(&self) -> PgConnection {
         PgConnection::connect(&self.postgres.url()).await.unwrap()
+    }
+
+    /// Runs out every lease and timer, as the passing of time would.
+    pub async fn expire_leases(&self) {
+        let sql = "UPDATE open_work SET due_at = now() WHERE due_at IS NOT NULL;
+                   UPDATE outbox SET due_at = now() WHERE due_at IS NOT NULL";
+        sqlx::raw_sql(sql).execute(&mut self.database().await).await.unwrap();
     }
 
     pub fn log(&self) -> String {
