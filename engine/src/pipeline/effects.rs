@@ -72,13 +72,16 @@ impl Engine {
         match effect {
             Effect::Send { attempt, tool, start_within } => {
                 let (connection, began_at) = (&tool.request.connection, Instant::now());
-                let route = route(connection, Some(setting.decided_at + *start_within));
+                let start_by = setting.decided_at + *start_within;
+                let route = route(connection, Some(start_by));
                 let exchange = match operation.plan.request() {
                     Some(request) if tool.mail.is_some() => Box::pin(self.send_mail(route, operation, request)).await,
                     Some(request) => self.local.outbound.exchange(route, request).await,
                     None => Exchange::NotSent { reason: "No request was prepared.".into(), is_final: true },
                 };
-                let could_not_connect = matches!(exchange, Exchange::NotSent { is_final: false, .. });
+                // An attempt that a slow commit made too late says nothing about the upstream.
+                let could_not_connect =
+                    matches!(exchange, Exchange::NotSent { is_final: false, .. }) && began_at <= start_by.into_std();
                 let was_sent = !matches!(exchange, Exchange::NotSent { .. });
                 let verdict = evidence::judge_write(operation, tool, exchange);
                 let ending = match verdict {
