@@ -216,6 +216,8 @@ impl Engine {
         &self,
         work: BoxFuture<'static, Result<(T, Option<Job>)>>,
     ) -> Result<T> {
+        // Counted before the check, or a drain could end between the check and the spawn.
+        let counted = self.shared.tasks.token();
         self.refuse_if_draining()?;
         let (reply, answer) = oneshot::channel();
         let engine = self.clone();
@@ -227,6 +229,7 @@ impl Engine {
             let _ = reply.send(outcome);
             engine.run(job).await;
         });
+        drop(counted);
         in_time(async {
             answer.await.unwrap_or_else(|_| Err(Error::Internal("a task ended without an answer".into())))
         })
