@@ -36,7 +36,10 @@ pub async fn list(
         needs: approver.map(|it| (it, true)),
         ..Filter::default()
     };
-    ok(engine.operations(&reader, filter, &paging).await?.map(|operation| engine.envelope(&operation)))
+    let mut listing = engine.operations(&reader, filter, &paging).await?;
+    // They are found first and read afterwards, and one may be decided in between.
+    listing.items.retain(|operation| operation.confirmation().is_some());
+    ok(listing.map(|operation| engine.envelope(&operation)))
 }
 
 pub async fn confirm(
