@@ -6,6 +6,7 @@ mod mail;
 mod mailer;
 mod mcp;
 mod oauth;
+mod perishable;
 mod plain;
 mod wire;
 

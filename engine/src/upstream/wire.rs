@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, stream};
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderName, HeaderValue};
-use reqwest::{Client, Response};
+use reqwest::{Body, Client, Response};
 use sse_stream::SseStream;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
@@ -17,6 +17,7 @@ use writgate_domain::prepare::Request;
 use writgate_domain::tool::Method;
 
 use super::clients::NotPublic;
+use super::perishable::Perishable;
 use super::{Credential, NotSent};
 use crate::now;
 
@@ -46,7 +47,8 @@ enum Fault {
 impl Wire {
     /// With `awaited`, an answer that is a stream of events is read up to the JSON-RPC response of that id.
     pub async fn carry(self, request: &Request, awaited: Option<u32>) -> Result<Exchange, NotSent> {
-        let outgoing = build(self.url, request, &self.credential)?;
+        let deadline = self.began + self.timeout;
+        let outgoing = build(self.url, request, &self.credential, deadline)?;
         if self.start_by.is_some_and(|start_by| Instant::now() > start_by) {
             return Err(NotSent::for_now("The attempt could not begin in time, so nothing was sent."));
         }
@@ -61,7 +63,7 @@ impl Wire {
             Ok((response, body))
         };
         let in_doubt = |reason| Ok(Exchange::InDoubt { reason });
-        match timeout_at(self.began + self.timeout, exchange).await {
+        match timeout_at(deadline, exchange).await {
             Ok(Ok((response, body))) => {
                 let headers = response
                     .headers()
@@ -80,7 +82,7 @@ impl Wire {
     }
 }
 
-fn build(url: Url, request: &Request, credential: &Credential) -> Result<reqwest::Request, NotSent> {
+fn build(url: Url, request: &Request, credential: &Credential, deadline: Instant) -> Result<reqwest::Request, NotSent> {
     let method = match request.method {
         Method::Get => http::Method::GET,
         Method::Head => http::Method::HEAD,
@@ -104,7 +106,7 @@ fn build(url: Url, request: &Request, credential: &Credential) -> Result<reqwest
         outgoing.headers_mut().insert(name, value);
     }
     if !request.body.is_empty() {
-        *outgoing.body_mut() = Some(request.body.clone().into());
+        *outgoing.body_mut() = Some(Body::wrap(Perishable { bytes: request.body.clone(), deadline }));
     } else if matches!(request.method, Method::Post | Method::Put | Method::Patch) {
         // Without it, some servers answer 411.
         outgoing.headers_mut().insert(CONTENT_LENGTH, 0.into());
