@@ -11,7 +11,7 @@ use writgate_domain::operation::machine::Event;
 use crate::error::in_time;
 use crate::store::IdRange;
 use crate::tenant::Preferences;
-use crate::{Engine, Result, Work, now};
+use crate::{Engine, Error, Result, Work, now};
 
 /// The worker looks at least this often, so work that is due later needs no hint.
 pub const LONGEST_IDLE: Duration = Duration::from_secs(1);
@@ -19,6 +19,8 @@ pub const LONGEST_IDLE: Duration = Duration::from_secs(1);
 const PERMIT_PATIENCE: Duration = Duration::from_secs(5);
 /// Small enough to hold its locks for a moment only.
 const PURGE_BATCH: u32 = 1000;
+/// Only so that a connection which falls silent does not end all vacuuming.
+const VACUUM_PATIENCE: Duration = Duration::from_secs(300);
 const LOG_RETENTION: Duration = Duration::from_secs(30 * 24 * 3600);
 
 pub struct ClaimLimits {
@@ -117,6 +119,7 @@ impl Engine {
     }
 
     pub async fn vacuum(&self) -> Result<()> {
-        self.shared.database.vacuum_open_work().await
+        let vacuum = tokio::time::timeout(VACUUM_PATIENCE, self.shared.database.vacuum_open_work());
+        vacuum.await.unwrap_or_else(|_| Err(Error::unavailable("the database did not answer in time")))
     }
 }

@@ -12,6 +12,7 @@ use writgate_domain::id::TenantId;
 use super::entities::{tool, tool_version, upstream};
 use super::{ConfigChange, Store};
 use crate::Result;
+use crate::error::in_time;
 
 impl Store {
     /// Removed ones too.
@@ -43,7 +44,7 @@ impl Store {
     pub async fn former_versions(&self) -> Result<Vec<(String, i32)>> {
         let sql = "SELECT v.tool, max(v.version) FROM tool_version v WHERE v.tenant_id = $1 GROUP BY v.tool, v.identity
                    HAVING (SELECT is_removed OR version <> max(v.version) FROM tool WHERE (tenant_id, id) = ($1, v.tool))";
-        Ok(sqlx::query_as(sql).bind(self.tenant.0).fetch_all(&self.database.pool).await?)
+        in_time(async { Ok(sqlx::query_as(sql).bind(self.tenant.0).fetch_all(&self.database.pool).await?) }).await
     }
 }
 

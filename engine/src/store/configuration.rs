@@ -12,6 +12,7 @@ use writgate_domain::id::{KeyId, TenantId};
 use writgate_domain::refusal::Refusal;
 
 use super::entities::{api_key, organisation, secret, source};
+use super::patience::Limited;
 use super::{AuditRow, KeyRow, Store};
 use crate::Result;
 use crate::tenant::{Limits, Preferences, State};
@@ -42,7 +43,7 @@ impl Store {
 
     /// Changes to one organisation take turns. Calls are not held up until the change commits.
     pub async fn begin_change(&self) -> Result<ConfigChange> {
-        let transaction = self.database.orm.begin().await?;
+        let transaction = Limited(self.database.orm.begin().await?);
         let organisation = self.live().lock_exclusive().one(&transaction).await?;
         let organisation = organisation.ok_or_else(|| Refusal::not_found("organisation"))?;
         Ok(ConfigChange { transaction, tenant: self.tenant, organisation })
@@ -50,7 +51,7 @@ impl Store {
 }
 
 pub struct ConfigChange {
-    pub(super) transaction: DatabaseTransaction,
+    pub(super) transaction: Limited<DatabaseTransaction>,
     pub(super) tenant: TenantId,
     organisation: organisation::Model,
 }
@@ -58,8 +59,10 @@ pub struct ConfigChange {
 impl ConfigChange {
     pub async fn commit(self, audit: Vec<AuditRow>) -> Result<()> {
         self.insert_all(audit, OnConflict::new().do_nothing()).await?;
-        self.transaction.execute_raw(self.statement("SELECT raise_epoch($1)")).await?;
-        Ok(self.transaction.commit().await?)
+        // In one message: every tenant's grouped commits can wait behind this lock, so a process that
+        // freezes must not be left holding it. The chained transaction is empty, and is rolled back.
+        let raise_and_commit = format!("SELECT raise_epoch('{}'); COMMIT AND CHAIN", self.tenant.0);
+        Ok(self.transaction.execute_unprepared(&raise_and_commit).await.map(drop)?)
     }
 
     pub async fn secrets(&self) -> Result<Vec<secret::Model>> {

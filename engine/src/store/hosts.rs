@@ -5,12 +5,14 @@ use writgate_domain::call::User;
 
 use super::Store;
 use crate::Result;
+use crate::error::in_time;
 
 impl Store {
     /// The identity of the session's latest token, and its user's own token, sealed.
     pub async fn host_session(&self, id: &str) -> Result<Option<(Vec<u8>, Option<Vec<u8>>)>> {
         let sql = "SELECT identity, sealed_token FROM host_session WHERE (tenant_id, id) = ($1, $2)";
-        Ok(sqlx::query_as(sql).bind(self.tenant.0).bind(id).fetch_optional(&self.database.pool).await?)
+        let session = sqlx::query_as(sql).bind(self.tenant.0).bind(id);
+        in_time(async { Ok(session.fetch_optional(&self.database.pool).await?) }).await
     }
 
     /// An earlier token is kept only for the same subject.

@@ -14,6 +14,7 @@ mod ids;
 mod ledger;
 mod organisations;
 mod outbox;
+mod patience;
 mod tallies;
 
 use std::time::Duration;
@@ -37,6 +38,7 @@ pub use self::outbox::{DeliveryState, Letter, NewDelivery};
 pub use self::tallies::hour_of;
 
 use self::entities::installation;
+use self::patience::{Limited, still_answers};
 use crate::{Error, Result};
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
@@ -44,17 +46,19 @@ const CONNECT_PATIENCE: Duration = Duration::from_secs(3);
 const POOL_SIZE: u32 = 16;
 
 /// Every query here has an index, and plans that are made while a table is small must still use it
-/// once the table has grown. Commits must reach the disk whatever the server's default.
+/// once the table has grown. Commits must reach the disk whatever the server's default. A statement
+/// whose connection we have given up must not go on waiting for a lock, where the server's system can tell.
 pub const SESSION_SETTINGS: &str = "
     SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off; SET enable_bitmapscan = off;
     SET plan_cache_mode = force_generic_plan; SET enable_sort = off; SET jit = off;
     SET default_transaction_isolation = 'read committed'; SET idle_in_transaction_session_timeout = '60s';
+    DO 'BEGIN SET client_connection_check_interval = 2000; EXCEPTION WHEN invalid_parameter_value THEN END';
     SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'";
 
 #[derive(Clone)]
 pub struct Database {
     pool: PgPool,
-    orm: DatabaseConnection,
+    orm: Limited<DatabaseConnection>,
 }
 
 /// One tenant's part of the database.
@@ -95,12 +99,13 @@ impl Database {
             .test_before_acquire(false)
             .before_acquire(|connection, about| {
                 Box::pin(
-                    async move { Ok(about.idle_for < Duration::from_millis(250) || connection.ping().await.is_ok()) },
+                    async move { Ok(about.idle_for < Duration::from_millis(250) || still_answers(connection).await?) },
                 )
             })
+            .after_release(|connection, _| Box::pin(still_answers(connection)))
             .after_connect(|connection, _| Box::pin(configure(connection)))
             .connect_lazy_with(options);
-        Ok(Self { orm: SqlxPostgresConnector::from_sqlx_postgres_pool(pool.clone()), pool })
+        Ok(Self { orm: Limited(SqlxPostgresConnector::from_sqlx_postgres_pool(pool.clone())), pool })
     }
 
     pub async fn migrate(&self) -> Result<()> {

@@ -21,6 +21,7 @@ mod search;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use sqlx::PgConnection;
 use uuid::Uuid;
@@ -45,6 +46,9 @@ use crate::{Error, Result};
 
 /// A larger row would hold up the others in its group.
 const MAX_GROUPED_BYTES: usize = 64 << 10;
+
+/// A transaction that takes this long is taken to have lost its connection.
+const COMMIT_PATIENCE: Duration = Duration::from_secs(30);
 
 /// A frozen process must not keep its locks: grouped commits may be waiting behind them.
 const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '3s'";
@@ -103,7 +107,8 @@ impl Store {
         {
             return lane.commit(row).await;
         }
-        Box::pin(self.commit_alone(changes, rows)).await
+        let alone = Box::pin(tokio::time::timeout(COMMIT_PATIENCE, self.commit_alone(changes, rows)));
+        alone.await.unwrap_or_else(|_| Err(Error::CommitInDoubt("no answer in time".into())))
     }
 
     async fn commit_alone(&self, changes: &[Change], rows: Vec<Row>) -> Result<Committed> {
