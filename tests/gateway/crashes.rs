@@ -73,22 +73,31 @@ impl Scene {
         let tap = Tap::start(&stack, move |sql, _| at_tap.lock().at_statement(sql)).await;
         let depot = Depot::start(move |request| at_depot.lock().at_request(request)).await;
         let org = Org::create(&stack).await;
-        let tools = depot.tools(1, &json!({"behavior": {"reconcile": {"escalate_after": "100ms"}}}));
-        org.put("tools", tools).await.is(200, json!({}));
-        org.put("policies", Depot::budget(BUDGET)).await.is(200, json!({}));
         let stack = stack.with("WRITGATE_DATABASE_URL", &tap.url).with_replica(&["serve"]);
         Self { stack, tap, depot, org, fuse, has_webhook: false }
     }
 
     /// Returns how many boundaries the flow has.
     async fn crash_everywhere(&mut self, tool: &str) -> usize {
+        let mut file = self.depot.tools(1, &json!({"behavior": {"reconcile": {"escalate_after": "100ms"}}}));
+        // Each restart compiles every tool.
+        file["tools"].as_array_mut().unwrap().retain(|it| it["id"] == tool);
+        self.org.put("tools?prune=true", file).await.is(200, json!({}));
+        if tool == "budgeted" {
+            self.org.put("policies", Depot::budget(BUDGET)).await.is(200, json!({}));
+        }
+        // With the old tools in hand, its first commit would be left out and made again.
+        self.stack.restart(1);
         for boundary in 0.. {
             let (key, victim) =
                 (format!("{tool}-{}-{boundary}", self.has_webhook), self.org.via(&self.stack.replicas[1]));
             eventually("the restart", async || Answer::try_of(victim.request("GET", "/readyz")).await.is_some()).await;
             self.fuse.lock().lit = Some((boundary, Pid::from_raw(self.stack.replicas[1].process.id().cast_signed())));
+            // It is followed by reading, since a retry would add boundaries of its own.
+            let answer = self.step(&victim, tool, &key).await;
             eventually("a crash or the end", async || {
-                self.fuse.lock().blown_at.is_some() || self.is_over(&victim, tool, &key).await
+                self.fuse.lock().blown_at.is_some()
+                    || self.is_over(tool, &self.org.read(answer.as_ref().unwrap()).await).await
             })
             .await;
             let Some(crash) = std::mem::take(&mut *self.fuse.lock()).blown_at else {
@@ -122,7 +131,7 @@ impl Scene {
                 // Any change of the switch wakes the worker.
                 self.org.put("pause", json!({"paused": false})).await;
             }
-            self.is_over(&self.org, tool, key).await
+            self.is_over(tool, &self.step(&self.org, tool, key).await.unwrap()).await
         })
         .await;
     }
@@ -142,8 +151,8 @@ impl Scene {
     }
 
     /// It must end as saved, or before a person where nothing could have shown that it was.
-    async fn is_over(&self, org: &Org, tool: &str, key: &str) -> bool {
-        let Some(answer) = self.step(org, tool, key).await else { return false };
+    async fn is_over(&self, tool: &str, answer: &Answer) -> bool {
+        self.depot.witness().hears_answer(&answer.body);
         let id = answer.string("/id");
         let record = self.depot.witness().record_id(&id);
         if answer["status"] == "escalated" && (!Depot::can_end_doubt(tool) || (tool == "looked_up" && record.is_none()))
@@ -151,7 +160,7 @@ impl Scene {
             // Closed, so that its look-ups are not taken for boundaries of the next call.
             let outcome = if record.is_some() { "saved" } else { "failed" };
             let resolution = json!({"outcome": outcome, "record_id": record, "note": "I looked."});
-            return self.org.act(&answer, "resolve", resolution).await.status == 200 && self.is_all_told(&id).await;
+            return self.org.act(answer, "resolve", resolution).await.status == 200 && self.is_all_told(&id).await;
         }
         answer["outcome"] == "saved" && self.is_all_told(&id).await
     }

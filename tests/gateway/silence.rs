@@ -48,7 +48,7 @@ async fn a_silent_check_of_the_configuration_does_not_shut_its_tenant_out() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_replica_that_falls_silent_in_mid_change_holds_up_no_commit() {
-    let (stack, switch) = behind_tap(Stack::bare().with_replica(&["serve"]), |sql| sql.ends_with("COMMIT")).await;
+    let (stack, switch) = behind_tap(Stack::bare().with_replica(&["serve"]), |sql| sql.contains("COMMIT")).await;
     let (org, shop) = start_on(&stack, &[]).await;
     switch.store(true, Relaxed);
     let (doomed, mut database) = (org.via(&stack.replicas[1]), stack.database().await);

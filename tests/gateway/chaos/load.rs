@@ -39,7 +39,7 @@ pub struct Load {
     /// Agents and administrators. Reviewers stay for as long as the load is kept.
     pub callers: JoinSet<()>,
     pub closing: CancellationToken,
-    _reviewers: JoinSet<()>,
+    pub reviewers: JoinSet<()>,
 }
 
 struct Tenant {
@@ -75,7 +75,7 @@ impl Load {
             reviewers.spawn(person().be_reviewer());
             reviewers.spawn(person().be_reviewer());
         }
-        Self { callers, closing, _reviewers: reviewers }
+        Self { callers, closing, reviewers }
     }
 }
 

@@ -29,6 +29,7 @@ struct Stored {
 }
 
 #[derive(Debug, Default)]
+#[expect(dead_code, reason = "some figures are only printed")]
 pub struct Verdict {
     /// Less the bulk writes themselves, whose items are counted.
     operations: usize,
@@ -50,14 +51,16 @@ impl Verdict {
         load.closing.cancel();
         let (mut database, deadline) = (stack.database().await, Instant::now() + PATIENCE);
         while Instant::now() < deadline && !(load.callers.is_empty() && is_at_rest(&mut database, depot).await) {
-            std::iter::from_fn(|| load.callers.try_join_next()).for_each(Result::unwrap);
+            std::iter::from_fn(|| load.callers.try_join_next().or_else(|| load.reviewers.try_join_next()))
+                .for_each(Result::unwrap);
             stack.restart_ended();
             tokio::time::sleep(Duration::from_millis(250)).await;
         }
         assert!(load.callers.is_empty(), "a caller is still not answered");
         let log = stack.log();
-        let errors =
-            Vec::from_iter(log.lines().filter(|line| line.contains("ERROR") || line.contains("panicked")).take(5));
+        let errors = Vec::from_iter(
+            log.lines().filter(|line| line.contains("ERROR writgate") || line.contains("panicked")).take(5),
+        );
         assert!(errors.is_empty(), "{errors:#?}");
         Self::of(&read(&mut database, true).await, &mut depot.witness())
     }

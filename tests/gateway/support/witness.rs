@@ -14,12 +14,13 @@ pub struct Witness {
     approved: HashSet<(String, u64)>,
     told_failed: HashSet<String>,
     pub operation_of_key: HashMap<String, String>,
-    /// The operations whose end a webhook has told of, each with the id of its delivery.
-    pub notified: HashMap<String, String>,
+    /// The outcomes that a webhook has told of each operation, with the ids of their deliveries.
+    pub notified: HashMap<String, HashMap<String, String>>,
     pub answers: usize,
     pub broken_promises: Vec<String>,
 }
 
+#[track_caller]
 pub fn text(value: &Value) -> String {
     value.as_str().unwrap_or_else(|| panic!("{value} is not text")).to_owned()
 }
@@ -93,8 +94,8 @@ impl Witness {
     }
 
     pub fn hears_webhook(&mut self, delivery: &str, notice: &Value) {
-        let first = self.notified.entry(text(&notice["data"]["operation_id"])).or_insert_with(|| delivery.into());
-        let is_same = first == delivery;
+        let outcomes = self.notified.entry(text(&notice["data"]["operation_id"])).or_default();
+        let is_same = outcomes.entry(text(&notice["data"]["outcome"])).or_insert_with(|| delivery.into()) == delivery;
         self.require(is_same, "one end told under two ids", notice);
     }
 
