@@ -1,14 +1,14 @@
 //! Tests that cross the domain's modules, and the bench that they share.
 
 mod compile;
+mod dice;
 mod evidence;
 mod fingerprint;
-mod histories;
-
 mod mail;
 mod prepare;
 mod reviews;
 mod rules;
+mod simulation;
 mod transitions;
 mod values;
 

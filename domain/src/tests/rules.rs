@@ -238,3 +238,27 @@ fn a_read_back_that_contradicts_a_reviewer_reopens_the_operation() {
     });
     assert_eq!(resolved.found(Finding::Saved(record("1"))).state(), "escalated unknown");
 }
+
+#[test]
+fn a_job_or_record_of_the_same_number_proves_nothing_under_another_secret() {
+    let done = || Finding::Saved(Record { data: Some(Json::of(&json!({"owner": "another"}))), ..record("1") });
+    let polling = Bench::new(&[polled(), with_secret()]).answered(accepted()).due();
+    assert_eq!(polling.clone().found(done()).state(), "completed saved");
+    assert_eq!(change_secret(polling).found(done()).state(), "escalated unknown");
+
+    let verifying = Bench::new(&[verified(), with_secret()]).answered(saved());
+    for reading in [verifying.clone(), verifying.found(nothing()).due()] {
+        let read = change_secret(reading).found(done());
+        assert_eq!((read.state(), read.operation.is_closed()), ("completed saved-unverified".into(), true));
+        assert_eq!(read.operation.settlement().unwrap().record, record("1"));
+    }
+}
+
+#[test]
+fn absence_is_counted_from_the_end_of_an_attempt_that_outlived_its_lease() {
+    let expired = Bench::new(&[looked_up()]).due().after(120);
+    assert_eq!(expired.clone().due().found(Finding::Absent).state(), "completed failed");
+    let ended = expired.answered(unknown()).due().found(Finding::Absent);
+    assert_eq!(ended.state(), "reconciling unknown");
+    assert_eq!(ended.after(60).due().found(Finding::Absent).state(), "completed failed");
+}

@@ -11,6 +11,9 @@ use crate::time::Timestamp;
 use crate::tool::Proof;
 
 const PAUSED_RESEND_CHECK: Duration = Duration::from_secs(2);
+/// Only our marker names the same write in every account. A job's or a record's number does not.
+pub(super) const MAYBE_ANOTHER_ACCOUNT: &str =
+    "The effect is to be seen, but a secret has changed, so this may be another account.";
 
 impl Turn<'_> {
     pub(super) fn fall_into_doubt(&mut self, attempt: AttemptId, reason: String, retry_after: Option<Duration>) {
@@ -118,7 +121,7 @@ impl Turn<'_> {
         let is_at_rest = matches!(self.operation.progress.phase, Phase::InDoubt { .. });
         let (reason, after) = match finding {
             Finding::Saved(_) if !self.has_same_secrets() && self.look_up_is_by_condition() => {
-                ("The effect is to be seen, but a secret has changed, so this may be another account.".into(), None)
+                (MAYBE_ANOTHER_ACCOUNT.into(), None)
             }
             Finding::Saved(record) => {
                 self.give_up_attempt_in_flight();
@@ -180,7 +183,10 @@ impl Turn<'_> {
         let is_open_doubt = matches!(self.operation.progress.phase, Phase::InDoubt { .. } | Phase::Sending { .. });
         match &verdict {
             Verdict::Unknown { reason, .. } => {
-                self.note(Kind::LateEvidence, format!("A late answer proves nothing. {reason}"))
+                self.note(Kind::LateEvidence, format!("A late answer proves nothing. {reason}"));
+                // Its process outlived the lease, so its request may have left only just now.
+                let now = self.world.now;
+                self.operation.progress.doubt.iter_mut().for_each(|doubt| doubt.last_attempt_ended_at = now);
             }
             Verdict::Saved { .. } | Verdict::Accepted { .. } | Verdict::Unfinished { .. } | Verdict::Items(_)
                 if is_open_doubt =>

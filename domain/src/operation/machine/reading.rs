@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::doubt::MAYBE_ANOTHER_ACCOUNT;
 use super::{Effect, LEASE_MARGIN, ReadTicket, Turn};
 use crate::evidence::{Finding, Purpose, Record};
 use crate::operation::trail::{Actor, Kind};
@@ -187,6 +188,9 @@ impl Turn<'_> {
                 && self.has_same_secrets()
         };
         match finding {
+            Finding::Saved(_) if !self.has_same_secrets() => {
+                self.on_polled(Finding::Differs(MAYBE_ANOTHER_ACCOUNT.into()))
+            }
             Finding::Saved(record) => {
                 let expects_id = self.world.reader.behavior.poll.as_ref().is_some_and(|poll| poll.id_path.is_some());
                 let is_complete = record.id.is_some() || !expects_id;
@@ -215,6 +219,13 @@ impl Turn<'_> {
             _ => return,
         };
         if let Finding::Saved(read) = finding {
+            if !self.has_same_secrets() {
+                self.note(Kind::Read, format!("Read it back. {MAYBE_ANOTHER_ACCOUNT}"));
+                return match evidence {
+                    Some(evidence) => self.save(Outcome::SavedUnverified, evidence, written),
+                    None => self.operation.progress.reads = None,
+                };
+            }
             return self.save(
                 Outcome::Saved,
                 Evidence::ReadBack,
