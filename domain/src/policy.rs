@@ -13,6 +13,7 @@ use crate::config::ToolScope;
 use crate::operation::Facts;
 use crate::time::Timestamp;
 use crate::tool::{EffectKind, Tool};
+use crate::value::effort::metered;
 use crate::value::{Expression, Needs, Variable};
 
 /// A period is counted in this many buckets. A charge counts until its whole bucket has left the period.
@@ -91,6 +92,18 @@ impl Policies {
     /// `held` is what the operation has reserved so far, and `full` the budgets that the ledger found
     /// to have no room for it. A denial says which policy made it, and why.
     pub fn judge(
+        &self,
+        call: &Call,
+        tool: &Tool,
+        facts: &Facts,
+        held: &[Charge],
+        full: &[String],
+        now: Timestamp,
+    ) -> Result<Ruling, String> {
+        metered(|| self.rule_on(call, tool, facts, held, full, now))
+    }
+
+    fn rule_on(
         &self,
         call: &Call,
         tool: &Tool,

@@ -11,9 +11,14 @@ use crate::fingerprint::Hasher;
 use crate::mail::Question;
 use crate::operation::{Facts, Operation};
 use crate::tool::{Expectation, Poll, Proof, Reconcile, Rule, RuleOutcome, Target, Tool, Verify};
+use crate::value::effort::metered;
 use crate::value::{EvalError, Path, Scope, Variable};
 
 pub fn judge_read(purpose: Purpose, operation: &Operation, tool: &Tool, exchange: Exchange) -> Finding {
+    metered(|| finding(purpose, operation, tool, exchange))
+}
+
+fn finding(purpose: Purpose, operation: &Operation, tool: &Tool, exchange: Exchange) -> Finding {
     let answer = match exchange {
         Exchange::NotSent { reason, .. } | Exchange::InDoubt { reason } => {
             return Finding::Nothing { reason, after: None };

@@ -8,9 +8,14 @@ use super::mcp::McpAnswer;
 use super::{Answer, Exchange, Leads, Record, Verdict};
 use crate::operation::{Facts, Operation};
 use crate::tool::{BulkMode, PollSource, Rule, RuleOutcome, Tool};
+use crate::value::effort::metered;
 use crate::value::{Scope, Variable};
 
 pub fn judge_write(operation: &Operation, tool: &Tool, exchange: Exchange) -> Verdict {
+    metered(|| verdict(operation, tool, exchange))
+}
+
+fn verdict(operation: &Operation, tool: &Tool, exchange: Exchange) -> Verdict {
     let answer = match exchange {
         Exchange::NotSent { reason, is_final: true } => {
             return Verdict::Failed { reason, is_conclusive: false };

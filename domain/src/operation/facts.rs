@@ -10,7 +10,8 @@ use crate::json::Json;
 use crate::mail::Action;
 use crate::prepare::PrepareError;
 use crate::tool::Tool;
-use crate::value::{Scope, Variable};
+use crate::value::effort::metered;
+use crate::value::{Scope, Template, Variable};
 
 pub struct Facts<'a> {
     pub arguments: Cow<'a, Value>,
@@ -119,8 +120,6 @@ impl<'a> Facts<'a> {
 
 /// One that cannot be computed is left out, so whatever reads it falls on its own safe side.
 fn vars(tool: &Tool, scope: &Scope) -> Value {
-    tool.vars
-        .iter()
-        .filter_map(|(name, value)| Some((name.clone(), value.evaluate(scope).ok()??.into_owned())))
-        .collect()
+    let computed = |(name, value): &(String, Template)| Some((name.clone(), value.evaluate(scope).ok()??.into_owned()));
+    metered(|| tool.vars.iter().filter_map(computed).collect())
 }

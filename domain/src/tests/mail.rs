@@ -14,7 +14,7 @@ const TOOL: &str = "tools:
     email: {account: orders@northwind.test, smtp: {host: mail.northwind.test}}
     behavior: {effect: side-effect, confirmation: {required: true}}";
 
-fn file_of(content: &[u8]) -> File {
+pub(super) fn file_of(content: &[u8]) -> File {
     let mut arguments = json!({"attachments": [{"content_base64": BASE64_STANDARD.encode(content)}]});
     take_files(&mut arguments).unwrap().remove(0).file
 }
@@ -52,23 +52,25 @@ fn a_picture_of_too_many_pixels_gets_no_thumbnail() {
     assert_eq!(file_of(b"<svg onload='alert(1)'/>").image_type, None);
 }
 
+pub(super) fn pdf_of(padding: usize) -> Vec<u8> {
+    let mut pdf = Document::with_version("1.4");
+    let mut drawing = Stream::new(dictionary! {}, format!("BT /F 9 Tf (Chai) Tj ET{}", " ".repeat(padding)).into());
+    drawing.compress().unwrap();
+    let (drawing, fonts) = (pdf.add_object(drawing), dictionary! {"F" => dictionary! {"Type" => "Font"}});
+    let page = pdf.add_object(
+        dictionary! {"Type" => "Page", "Contents" => drawing, "Resources" => dictionary! {"Font" => fonts}},
+    );
+    let pages = pdf.add_object(dictionary! {"Type" => "Pages", "Kids" => vec![Object::from(page)], "Count" => 1});
+    let catalog = pdf.add_object(dictionary! {"Pages" => pages});
+    pdf.trailer.set("Root", catalog);
+    let mut bytes = Vec::new();
+    pdf.save_to(&mut bytes).unwrap();
+    bytes
+}
+
 #[test]
 fn a_pdf_that_unpacks_into_too_much_is_not_read() {
-    let with_padding = |padding: usize| {
-        let mut pdf = Document::with_version("1.4");
-        let mut drawing = Stream::new(dictionary! {}, format!("BT /F 9 Tf (Chai) Tj ET{}", " ".repeat(padding)).into());
-        drawing.compress().unwrap();
-        let (drawing, fonts) = (pdf.add_object(drawing), dictionary! {"F" => dictionary! {"Type" => "Font"}});
-        let page = pdf.add_object(
-            dictionary! {"Type" => "Page", "Contents" => drawing, "Resources" => dictionary! {"Font" => fonts}},
-        );
-        let pages = pdf.add_object(dictionary! {"Type" => "Pages", "Kids" => vec![Object::from(page)], "Count" => 1});
-        let catalog = pdf.add_object(dictionary! {"Pages" => pages});
-        pdf.trailer.set("Root", catalog);
-        let mut bytes = Vec::new();
-        pdf.save_to(&mut bytes).unwrap();
-        file_of(&bytes).summary
-    };
+    let with_padding = |padding| file_of(&pdf_of(padding)).summary;
     assert_eq!(with_padding(1000), "A 1-page PDF, which begins:\nChai");
     assert_eq!(with_padding(2 << 20), "A 1-page PDF. No text could be read.");
     assert!(file_of(b"%PDF-1.4 and no more").summary.contains("damaged"));

@@ -4,6 +4,8 @@ mod compile;
 mod dice;
 mod evidence;
 mod fingerprint;
+mod fuzz;
+mod heavy;
 mod mail;
 mod prepare;
 mod reviews;

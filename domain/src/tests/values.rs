@@ -53,14 +53,14 @@ fn what_would_round_or_run_away_is_an_error() {
         ("args.long > 1", ""),
         ("args.odd * args.odd", "too large"),
         ("args.note", "`note` is missing"),
-        ("lists.range(1000).map(a, lists.range(1000).map(b, b))", "iteration budget"),
+        ("lists.range(1000).map(a, lists.range(1000).map(b, b))", "too much time or memory"),
         ("argz.price", "no variable `argz`"),
         ("shout(args.price)", "no function `shout`"),
         (&long_chain, "nests deeper"),
         (&brackets, "nests deeper"),
         ("10 / 3", "rounded"),
         ("0.12345678901234567890123", "more digits"),
-        (&doubling, "too long"),
+        (&doubling, "too much time or memory"),
         (&"1".repeat(2001), "2000 characters"),
     ] {
         assert!(evaluate(source).is_err_and(|error| error.contains(cause)), "{source}: {:?}", evaluate(source));

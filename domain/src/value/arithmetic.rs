@@ -5,16 +5,15 @@
 //! digits instead, and a result that a double cannot hold exactly is an error.
 
 use std::ops::{Add, Div, Mul, Sub};
-use std::sync::Arc;
 
 use bigdecimal::{BigDecimal, Zero};
 use cel::common::ast::{CallExpr, Expr, operators};
 use cel::{Context, ExecutionError, ResolveResult, Value};
 
 use super::convert::exact_double;
+use super::effort;
 
 pub const WOULD_ROUND: &str = "the result would have to be rounded";
-pub const TOO_LONG: &str = "the result would be too long";
 
 type Exact = fn(BigDecimal, BigDecimal) -> Option<BigDecimal>;
 type Builtin = fn(Value, Value) -> ResolveResult;
@@ -27,9 +26,10 @@ const OPERATORS: [(&str, &str, Exact, Builtin); 4] = [
     (operators::DIVIDE, "@divide", |a, b| (!b.is_zero()).then(|| a / b), Value::div),
 ];
 const TO_DOUBLE: &str = "@double";
-const REPLACE: &str = "@replace";
-/// Of text or a list, so that an expression cannot double its way to all of the memory.
-const MAX_LENGTH: usize = 4 << 20;
+/// The effort of one operation on decimals, and of each digit by which they are shifted or a quotient is worked out.
+const OPERATION: usize = 1024;
+const DIGIT: usize = 64;
+const QUOTIENT_DIGITS: u64 = 100;
 
 pub fn make_exact(call: &mut CallExpr) {
     // Macros add to their accumulator with `+`, in a way that the interpreter makes fast.
@@ -37,9 +37,6 @@ pub fn make_exact(call: &mut CallExpr) {
         matches!(call.args.first().map(|first| &first.expr), Some(Expr::Ident(name)) if name.starts_with('@'));
     if call.func_name == "double" && call.target.is_none() {
         call.func_name = TO_DOUBLE.into();
-    } else if call.func_name == "replace" && call.target.is_some() && call.args.len() == 2 {
-        call.func_name = REPLACE.into();
-        call.args.splice(..0, call.target.take().map(|text| *text));
     } else if let Some((_, name, ..)) =
         OPERATORS.iter().find(|(operator, ..)| *operator == call.func_name && !is_accumulating)
     {
@@ -59,8 +56,14 @@ pub fn register(context: &mut Context) {
                 _ => false,
             };
             match is_decimal.then(|| decimal(&a).zip(decimal(&b))).flatten() {
-                Some((x, y)) => double(&exact(x, y).ok_or(ExecutionError::DivisionByZero(a))?.to_string()),
-                None => bounded(builtin(a, b)?),
+                Some((x, y)) => {
+                    let shift = x.fractional_digit_count().unsigned_abs() + y.fractional_digit_count().unsigned_abs();
+                    let digits = shift + if operator == operators::DIVIDE { QUOTIENT_DIGITS } else { 0 };
+                    effort::spend(OPERATION + digits as usize * DIGIT)?;
+                    double(&exact(x, y).ok_or(ExecutionError::DivisionByZero(a))?.to_string())
+                }
+                // The operands are copied on their way in, and again on their way out.
+                None => effort::spend(3 * (bulk(&a) + bulk(&b))).map_err(Into::into).and_then(|()| builtin(a, b)),
             }
         };
         context.add_function(name, function).expect("the name is free");
@@ -72,24 +75,13 @@ pub fn register(context: &mut Context) {
         ),
     };
     context.add_function(TO_DOUBLE, to_double).expect("the name is free");
-    let replace = |text: Arc<String>, from: Arc<String>, to: Arc<String>| match text
-        .matches(&**from)
-        .count()
-        .saturating_mul(to.len())
-    {
-        ..=MAX_LENGTH => Ok(Value::String(text.replace(&**from, &to).into())),
-        _ => Err(ExecutionError::function_error("replace", TOO_LONG)),
-    };
-    context.add_function(REPLACE, replace).expect("the name is free");
 }
 
-fn bounded(value: Value) -> ResolveResult {
-    match &value {
-        Value::String(text) if text.len() > MAX_LENGTH => Err(ExecutionError::function_error("+", TOO_LONG)),
-        Value::List(items) if items.len() > MAX_LENGTH / size_of::<Value>() => {
-            Err(ExecutionError::function_error("+", TOO_LONG))
-        }
-        _ => Ok(value),
+fn bulk(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len(),
+        Value::List(items) => items.len() * effort::NODE,
+        _ => 0,
     }
 }
 

@@ -3,34 +3,32 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, LazyLock};
 
-use cel::common::ast::{EntryExpr, Expr, LiteralValue, operators};
-use cel::{Context, Env, ExecutionError, IdedExpr, RuntimeOptions, extensions};
+use cel::common::ast::{CallExpr, EntryExpr, Expr, LiteralValue, operators};
+use cel::{Context, Env, ExecutionError, IdedExpr, extensions};
 use serde_json::Value;
 
 use super::screen::Screen;
-use super::{Access, EvalError, Scope, Variable, arithmetic, convert, money};
+use super::{Access, EvalError, Scope, Variable, arithmetic, convert, effort, meter, money};
 use crate::text::shorten;
 
 const MAX_LENGTH: usize = 2000;
 /// Parsing and evaluation recurse, so this bounds their stack.
 const MAX_DEPTH: usize = 64;
-/// Bounds the time that one tenant's expression holds a thread.
-const MAX_ITERATIONS: u64 = 100_000;
 
 const MONEY: &str = "money";
 const TYPE_NAMES: &[&str] = &["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
 
-static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
+pub(super) static ENV: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut env = Env::stdlib();
     env.add_library(extensions::Strings::default()).expect("added once");
     env.add_library(extensions::Lists::default()).expect("added once");
-    env.set_options(RuntimeOptions::default().with_max_iterations(MAX_ITERATIONS));
     Arc::new(env)
 });
 
 static FUNCTIONS: LazyLock<Context> = LazyLock::new(|| {
     let mut context = Context::with_env(Arc::clone(&ENV));
     arithmetic::register(&mut context);
+    meter::register(&mut context);
     let money = |units: i64, currency: Arc<String>| {
         money::in_words(units, &currency)
             .map(cel::Value::from)
@@ -44,6 +42,7 @@ static FUNCTIONS: LazyLock<Context> = LazyLock::new(|| {
 pub struct Expression {
     text: Arc<str>,
     tree: Arc<IdedExpr>,
+    steps: usize,
     accesses: Box<[Access]>,
     needs: Needs,
     screen: Arc<Screen>,
@@ -69,15 +68,18 @@ impl Needs {
         self.0.contains_key(&variable)
     }
 
+    /// To be used within one piece of [`effort::metered`] work.
     pub fn convert(&self, scope: &Scope) -> Converted {
         let mut context = FUNCTIONS.new_inner_scope();
+        // What is left out for want of room is never missed, since no expression can then run.
+        let fits = |value| effort::spend_on(value).is_ok();
         for (variable, members) in &self.0 {
             let converted = match (scope.get(*variable), members) {
                 (Some(Value::Object(all)), Some(members)) => {
-                    convert::map(members.iter().filter_map(|name| all.get_key_value(name)))
+                    convert::map(members.iter().filter_map(|name| all.get_key_value(name)).filter(|(_, it)| fits(it)))
                 }
-                (Some(whole), _) => convert::from_json(whole),
-                (None, _) => continue,
+                (Some(whole), _) if fits(whole) => convert::from_json(whole),
+                _ => continue,
             };
             context.add_variable_from_value(<&str>::from(variable), converted);
         }
@@ -117,6 +119,7 @@ impl Expression {
         Ok(Self {
             screen: Screen::of(&tree.expr).into(),
             text: source.into(),
+            steps: meter::install(&mut tree),
             tree: Arc::new(tree),
             accesses: survey.accesses.into(),
             needs,
@@ -128,11 +131,11 @@ impl Expression {
     }
 
     pub fn evaluate(&self, scope: &Scope) -> Result<Value, EvalError> {
-        self.evaluate_in(&self.needs.convert(scope))
+        effort::metered(|| self.evaluate_in(&self.needs.convert(scope)))
     }
 
     pub fn holds(&self, scope: &Scope) -> Result<bool, EvalError> {
-        self.holds_in(&self.needs.convert(scope))
+        effort::metered(|| self.holds_in(&self.needs.convert(scope)))
     }
 
     /// Whether a cheap look shows that it does not hold.
@@ -141,15 +144,22 @@ impl Expression {
     }
 
     pub fn evaluate_in(&self, variables: &Converted) -> Result<Value, EvalError> {
-        convert::to_json(&variables.0.resolve(&self.tree).map_err(|error| describe(error, &self.text))?)
-            .map_err(EvalError::Failed)
+        convert::to_json(&self.resolve(variables)?).map_err(EvalError::Failed)
     }
 
     pub fn holds_in(&self, variables: &Converted) -> Result<bool, EvalError> {
-        match variables.0.resolve(&self.tree).map_err(|error| describe(error, &self.text))? {
+        match self.resolve(variables)? {
             cel::Value::Bool(holds) => Ok(holds),
             other => Err(EvalError::Failed(format!("the condition gave a {}, not true or false", other.type_of()))),
         }
+    }
+
+    fn resolve(&self, variables: &Converted) -> Result<cel::Value, EvalError> {
+        effort::spend(self.steps * meter::STEP)?;
+        let resolved = variables.0.resolve(&self.tree);
+        // `||` and `exists` can swallow the error of a part that found no room.
+        effort::spend(0)?;
+        resolved.map_err(|error| describe(error, &self.text))
     }
 }
 
@@ -162,12 +172,8 @@ fn describe(error: ExecutionError, expression: &str) -> EvalError {
         ExecutionError::NoSuchKey(name) | ExecutionError::UndeclaredReference(name) => {
             return EvalError::Missing(shorten(&name, 64).into());
         }
-        ExecutionError::NoSuchOverload(_) | ExecutionError::IterationBudgetExceeded { .. } => error.to_string(),
-        ExecutionError::FunctionError { message, .. }
-            if [arithmetic::WOULD_ROUND, arithmetic::TOO_LONG].contains(&&*message) =>
-        {
-            message
-        }
+        ExecutionError::NoSuchOverload(_) => error.to_string(),
+        ExecutionError::FunctionError { message, .. } if message == arithmetic::WOULD_ROUND => message,
         ExecutionError::FunctionError { function, .. } => format!("`{function}` cannot take this value"),
         ExecutionError::DivisionByZero(_) | ExecutionError::RemainderByZero(_) => "division by zero".into(),
         ExecutionError::Overflow(..) => "a number is too large".into(),
@@ -202,8 +208,7 @@ impl Survey {
                 })
                 .collect(),
             Expr::Call(call) => {
-                let is_namespaced = matches!(call.target.as_deref(), Some(IdedExpr { expr: Expr::Ident(space), .. })
-                    if ENV.function(&format!("{space}.{}", call.func_name)).is_some());
+                let is_namespaced = is_namespaced(call);
                 let is_operator = !call.func_name.starts_with(char::is_alphabetic);
                 if !is_namespaced && !is_operator && call.func_name != MONEY && ENV.function(&call.func_name).is_none()
                 {
@@ -235,6 +240,12 @@ impl Survey {
         }
         Ok(())
     }
+}
+
+/// Whether it is like `lists.range(3)`, where the target is no value.
+pub(super) fn is_namespaced(call: &CallExpr) -> bool {
+    matches!(call.target.as_deref(), Some(IdedExpr { expr: Expr::Ident(space), .. })
+        if ENV.function(&format!("{space}.{}", call.func_name)).is_some())
 }
 
 /// `a.b['c']` as `a` and `[b, c]`.

@@ -2,7 +2,9 @@
 
 mod arithmetic;
 mod convert;
+pub mod effort;
 mod expression;
+mod meter;
 mod money;
 mod path;
 mod screen;
@@ -77,6 +79,12 @@ pub enum EvalError {
     Failed(String),
 }
 
+impl From<effort::TooHeavy> for EvalError {
+    fn from(heavy: effort::TooHeavy) -> Self {
+        Self::Failed(heavy.to_string())
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Template {
     Literal(Value),
@@ -94,9 +102,17 @@ impl Template {
 
     /// Nothing where a path leads nowhere. Such a value is left out of its mapping or list.
     pub fn evaluate<'a>(&'a self, scope: &Scope<'a>) -> Result<Option<Cow<'a, Value>>, EvalError> {
+        effort::metered(|| self.build(scope))
+    }
+
+    fn build<'a>(&'a self, scope: &Scope<'a>) -> Result<Option<Cow<'a, Value>>, EvalError> {
         let built = match self {
-            Self::Literal(value) => return Ok(Some(Cow::Borrowed(value))),
-            Self::Path(variable, path) => return Ok(scope.get(*variable).and_then(|root| path.pick(root))),
+            Self::Literal(value) => return Ok(effort::spend_on(value).map(|()| Some(Cow::Borrowed(value)))?),
+            Self::Path(variable, path) => {
+                // A var that found no room is missing, and must not be left out as if it led nowhere.
+                effort::spend(0)?;
+                return Ok(scope.get(*variable).map(|root| path.pick_metered(root)).transpose()?.flatten());
+            }
             Self::Expression(expression) => expression.evaluate(scope)?,
             Self::Uuid => {
                 let random = scope.random.ok_or_else(|| EvalError::Failed("no value can be generated here".into()))?;
@@ -105,12 +121,12 @@ impl Template {
             Self::Map(members) => {
                 let mut object = Map::new();
                 for (name, member) in members {
-                    object.extend(member.evaluate(scope)?.map(|value| (name.clone(), value.into_owned())));
+                    object.extend(member.build(scope)?.map(|value| (name.clone(), value.into_owned())));
                 }
                 object.into()
             }
             Self::List(items) => {
-                let values = items.iter().filter_map(|item| item.evaluate(scope).transpose());
+                let values = items.iter().filter_map(|item| item.build(scope).transpose());
                 values.map(|value| value.map(Cow::into_owned)).collect::<Result<_, _>>()?
             }
         };

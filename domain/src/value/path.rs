@@ -1,4 +1,4 @@
-//! JSONPath (RFC 9535).
+//! JSONPath (RFC 9535), less the parts that can visit a value more than a few times.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -6,9 +6,12 @@ use std::fmt;
 use serde_json::Value;
 use serde_json_path::JsonPath;
 
+use super::effort::{self, TooHeavy};
+
 const MAX_LENGTH: usize = 500;
 /// The parser's time doubles with each level of nested filters.
 const MAX_NESTING: usize = 6;
+const MAX_TESTS: usize = 6;
 
 #[derive(Clone, Debug)]
 pub struct Path {
@@ -29,6 +32,13 @@ impl Path {
             return Err(format!("a path has at most {MAX_LENGTH} characters and {MAX_NESTING} filters or brackets"));
         }
         let query = JsonPath::parse(text).map_err(|error| error.to_string())?;
+        let bare = without_quoted(&text[1..]);
+        if bare.contains("..") || bare.contains([',', '$']) || bare.matches(['&', '|']).count() / 2 >= MAX_TESTS {
+            return Err(format!(
+                "a path cannot have `..`, a list of selectors, `match`, `search`, a second `$` or more than \
+                 {MAX_TESTS} tests; use an `expr` for that"
+            ));
+        }
         let (mut rest, mut names, mut has_index) = (&text[1..], Vec::new(), false);
         while let Some((name, after)) = plain_step(rest) {
             has_index |= name.is_none();
@@ -60,12 +70,34 @@ impl Path {
         }
         Some(Cow::Owned(matches.into_iter().cloned().collect()))
     }
+
+    /// The same, paying for what it gives or has to search.
+    pub(super) fn pick_metered<'a>(&self, root: &'a Value) -> Result<Option<Cow<'a, Value>>, TooHeavy> {
+        if self.is_singular {
+            return self.pick(root).map(|value| effort::spend_on(&value).map(|()| value)).transpose();
+        }
+        effort::spend_on(self.names.iter().try_fold(root, |value, name| value.get(name)).unwrap_or(root))?;
+        Ok(self.pick(root))
+    }
 }
 
 impl fmt::Display for Path {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str(&self.text)
     }
+}
+
+fn without_quoted(path: &str) -> String {
+    let (mut bare, mut quote, mut characters) = (String::new(), None, path.chars());
+    while let Some(character) = characters.next() {
+        match (quote, character) {
+            (None, '\'' | '"') => quote = Some(character),
+            (None, _) => bare.push(character),
+            (Some(_), '\\') => drop(characters.next()),
+            (Some(open), _) => quote = quote.filter(|_| character != open),
+        }
+    }
+    bare
 }
 
 /// Splits `.name`, `['name']` or `[0]` (which has no name) off the start of a valid path's remainder.

@@ -1,9 +1,11 @@
 //! Real documents have the wrong thing in every place. An import refuses them or writes a file that compiles.
 
 use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use writgate_domain::document::{Problems, parse};
 
 use super::*;
+use crate::{Imported, McpServer, import_mcp, mcp_address};
 
 /// It has the parts of both versions, so that either may be read from it.
 const SOUND: &str = r##"
@@ -57,24 +59,57 @@ fn junk() -> impl Strategy<Value = Value> {
     prop::sample::select(Vec::from_iter(texts.map(Value::from).into_iter().chain(others.as_array().unwrap().clone())))
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig::with_cases(64))]
+const LISTING: &str = r##"
+- name: create order
+  title: Create
+  description: Places one.
+  annotations: {readOnlyHint: false, destructiveHint: true, idempotentHint: true}
+  outputSchema: {properties: {id: {type: string}}}
+  inputSchema:
+    type: object
+    required: [note]
+    properties:
+      idempotency_key: {type: string}
+      note: {type: string, pattern: "^a", default: a, x-mcp-header: Note}
+      parts: {items: {$ref: "#/$defs/part"}}
+    $defs: {part: {anyOf: [{type: "null"}, {properties: {next: {$ref: "#/$defs/part"}}}]}}
+- {name: create_order, inputSchema: {}, annotations: {readOnlyHint: true}}
+"##;
 
-    #[test]
-    fn a_damaged_document_never_gives_a_file_that_does_not_compile(
-        (field, version) in prop::sample::select(&[("openapi", "3.0.3"), ("openapi", "3.1.0"), ("swagger", "2.0")]),
-        damage in prop::collection::vec((any::<prop::sample::Index>(), junk()), 1..8),
-    ) {
-        let mut document = parse(SOUND.as_bytes(), &Problems::default()).unwrap().to_json();
+fn damaged(sound: &'static str) -> impl Strategy<Value = Value> {
+    prop::collection::vec((any::<prop::sample::Index>(), junk()), 1..8).prop_map(move |damage| {
+        let mut document = parse(sound.as_bytes(), &Problems::default()).unwrap().to_json();
         for (place, junk) in damage {
             let mut found = Vec::new();
             places(&document, String::new(), &mut found);
             *document.pointer_mut(&found[place.index(found.len())]).unwrap() = junk;
         }
+        document
+    })
+}
+
+fn compiles_whole(imported: &Imported) -> bool {
+    let compiled = compile(imported.text.as_bytes(), &Catalog::default(), None);
+    compiled.is_ok_and(|it| it.definitions.len() == imported.tools.len())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_damaged_document_never_gives_a_file_that_does_not_compile(
+        (field, version) in prop::sample::select(&[("openapi", "3.0.3"), ("openapi", "3.1.0"), ("swagger", "2.0")]),
+        mut document in damaged(SOUND),
+    ) {
         document[field] = version.into();
-        if let Ok(imported) = import(document.to_string().as_bytes(), &Options::default()) {
-            let compiled = compile(imported.text.as_bytes(), &Catalog::default(), None);
-            prop_assert_eq!(compiled.map(|it| it.definitions.len()).ok(), Some(imported.tools.len()));
-        }
+        let imported = import(document.to_string().as_bytes(), &Options::default());
+        prop_assert!(imported.iter().all(compiles_whole));
+    }
+
+    #[test]
+    fn a_damaged_listing_never_gives_a_file_that_does_not_compile_or_that_approves(listing in damaged(LISTING)) {
+        let (url, tools) = (mcp_address("https://shop.test/mcp").unwrap(), listing.as_array().unwrap().clone());
+        let imported = import_mcp(&McpServer { url, has_token: true, tools }, &Options::default());
+        prop_assert!(imported.iter().all(|it| compiles_whole(it) && !it.text.contains(" auto_approve: true")));
     }
 }

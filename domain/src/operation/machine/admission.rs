@@ -14,10 +14,15 @@ use crate::operation::guard::{Claim, Rivals};
 use crate::operation::{Item, Operation, Phase, Plan, Progress, trail};
 use crate::refusal::{Code, Refusal};
 use crate::tool::Bulk;
+use crate::value::effort::metered;
 
 /// `arguments` have passed the tool's schema. `rivals` is what is known of the guards' holders: if
 /// there are others, the commit fails, and the call is admitted again with them.
-pub fn admit(
+pub fn admit(id: OperationId, call: Call, arguments: &Value, rivals: &Rivals, world: World) -> Result<Step, Refusal> {
+    metered(|| first_step(id, call, arguments, rivals, world))
+}
+
+fn first_step(
     id: OperationId,
     mut call: Call,
     arguments: &Value,

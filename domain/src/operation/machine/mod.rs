@@ -44,6 +44,7 @@ use crate::prepare::Request;
 use crate::refusal::Refusal;
 use crate::time::Timestamp;
 use crate::tool::{Connection, Tool};
+use crate::value::effort::metered;
 
 /// Everything outside the operation that a decision may depend on.
 #[derive(Clone, Copy)]
@@ -173,6 +174,10 @@ pub struct Step {
 
 /// No step means that the event has been overtaken and changes nothing.
 pub fn decide(operation: &Operation, event: &Event, world: World) -> Result<Option<Step>, Refusal> {
+    metered(|| take_turn(operation, event, world))
+}
+
+fn take_turn(operation: &Operation, event: &Event, world: World) -> Result<Option<Step>, Refusal> {
     let mut turn = Turn::new(operation.clone(), world);
     match event {
         Event::Due { revision } if *revision != operation.revision => return Ok(None),

@@ -24,6 +24,8 @@ use crate::time::Timestamp;
 use crate::tool::Tool;
 
 const CLAIM: Duration = Duration::from_secs(10);
+pub const LONGEST_STALL: Duration = Duration::from_secs(200);
+const STEP: Duration = Duration::from_millis(30);
 const HOLD: Duration = Duration::from_secs(3);
 
 /// An agent's call.
@@ -69,8 +71,8 @@ impl History<'_> {
             return;
         }
         let is_stalled = self.weather.strikes("stall", 1);
-        let longest = if is_stalled { self.weather.dice.pick(&[10_000, 30_000, 200_000]) } else { 30 };
-        self.after(wait + self.weather.dice.up_to(Duration::from_millis(longest)), Happening::Work(work.into()));
+        let longest = if is_stalled { LONGEST_STALL / self.weather.dice.pick(&[1, 6, 20]) } else { STEP };
+        self.after(wait + self.weather.dice.up_to(longest), Happening::Work(work.into()));
     }
 
     pub fn put(&mut self, operation: Arc<Operation>, event: Event) {
@@ -95,7 +97,10 @@ impl History<'_> {
     }
 
     fn decide(&mut self, mut cause: Cause, is_fresh: bool) {
-        let is_behind = !is_fresh && self.former.epoch < self.ledger.snapshot.epoch;
+        // The process that sent an attempt knows the secret that it sent it with.
+        let knows_better = matches!(&cause, Cause::Event(sent, Event::Answered { .. })
+            if sent.plan.secrets_version > self.former.account());
+        let is_behind = !is_fresh && !knows_better && self.former.epoch < self.ledger.snapshot.epoch;
         let is_stale = is_behind && self.weather.strikes("old configuration", 4);
         let snapshot = Rc::clone(if is_stale { &self.former } else { &self.ledger.snapshot });
         if let (Cause::Event(operation, _), true) = (&mut cause, is_fresh) {

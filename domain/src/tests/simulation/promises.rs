@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::gateway::{Asked, Cause};
+use super::gateway::{Asked, Cause, LONGEST_STALL};
 use super::history::History;
 use super::tools::{GUARD_WINDOW, Kind, LookUp, Rule, SKUS, TOOL, known_sku, skus_of};
 use super::trace::{self, name};
@@ -246,14 +246,18 @@ impl History<'_> {
     fn how_doubt_ended(&self, operation: &Operation) -> Option<&'static str> {
         let story = &self.witness.stories[&operation.id];
         let sender = &self.witness.stories[&self.sender_of(operation)];
+        let whole = &self.witness.stories[&operation.parent().unwrap_or(operation.id)];
         let has_a_way = self.shape.key_window.is_some() || self.shape.look_up != LookUp::None;
         let counts = has_a_way && (story.was_in_doubt || sender.was_in_doubt);
         self.orders_of(operation).next().filter(|_| counts)?;
+        let outlasted_key = (self.shape.key_window.zip(operation.progress.first_sent_at))
+            .is_some_and(|(window, sent_at)| sent_at + window < self.weather.calm_at + LONGEST_STALL);
         let is_by_evidence = operation.settlement().is_some_and(|it| it.evidence != Some(Evidence::Reviewer));
-        Some(match story.was_escalated.or(sender.was_escalated) {
+        Some(match whole.was_escalated.or(story.was_escalated) {
             None if is_by_evidence => BY_ITSELF,
             Some(false) => "a person stepped in unasked",
             _ if sender.account != self.ledger.snapshot.account() => "needed a person, since the secret changed",
+            _ if self.shape.look_up == LookUp::None && outlasted_key => "needed a person, since the key had lapsed",
             _ => BY_A_PERSON,
         })
     }

@@ -1,5 +1,7 @@
 //! A tool's input schema: what it declares, its defaults, and the check of a call against it.
 
+mod cost;
+mod defaults;
 mod for_models;
 mod keywords;
 mod shape;
@@ -8,18 +10,18 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use jsonschema::{PatternOptions, Validator};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 pub use self::shape::{keywords as schema_keywords, subschemas};
 
+use self::cost::Prices;
 use self::shape::branches;
 use crate::refusal::{Code, Problem, Refusal};
 use crate::text::shorten;
 use crate::value::Path;
+use crate::value::effort::TooHeavy;
 
 const MAX_VIOLATIONS: usize = 20;
-/// Where alternatives refer to themselves, the cost of explaining a violation doubles at each level.
-const MAX_EXPLAINED_DEPTH: usize = 10;
 /// The keywords under which the root declares inputs.
 const DECLARING: &[&str] = &["allOf", "anyOf", "oneOf", "then", "else"];
 const OPENINGS: [&str; 2] = ["additionalProperties", "unevaluatedProperties"];
@@ -31,7 +33,7 @@ pub struct InputSchema {
     /// The top-level inputs, or nothing if the schema lets others in too.
     declared: Option<BTreeSet<String>>,
     has_defaults: bool,
-    may_branch_deeply: bool,
+    prices: Prices,
     /// The schema as it was written, if this one leaves out inputs that dependencies fill.
     whole: Option<Box<Self>>,
     /// Inputs that only a dependency may fill.
@@ -52,9 +54,8 @@ impl InputSchema {
             .build(&document)
             .map_err(|error| (error.instance_path().to_string(), error.to_string()))?;
         let text = document.to_string();
-        let has = |keyword: &str| text.contains(&format!("\"{keyword}\":"));
-        let (has_defaults, may_branch_deeply) = (has("default"), has("$ref") && (has("oneOf") || has("anyOf")));
-        Ok(Self { document, validator, declared, has_defaults, may_branch_deeply, whole: None, reserved: Vec::new() })
+        let (has_defaults, prices) = (text.contains("\"default\":"), Prices::of(&document, &text));
+        Ok(Self { document, validator, declared, has_defaults, prices, whole: None, reserved: Vec::new() })
     }
 
     /// The schema that agents see: `reserved` inputs are gone from it, and `optional` ones not required.
@@ -106,12 +107,17 @@ impl InputSchema {
         }
     }
 
+    /// Arguments whose defaults are too heavy come back as they are, and are never accepted.
     pub fn with_defaults<'a>(&self, arguments: &'a Value) -> Cow<'a, Value> {
+        self.filled(arguments).unwrap_or(Cow::Borrowed(arguments))
+    }
+
+    fn filled<'a>(&self, arguments: &'a Value) -> Result<Cow<'a, Value>, TooHeavy> {
         let mut arguments = Cow::Borrowed(arguments);
         if self.has_defaults {
-            self.fill(&self.document, arguments.to_mut());
+            defaults::fill(&self.document, arguments.to_mut())?;
         }
-        arguments
+        Ok(arguments)
     }
 
     /// The arguments with their defaults, if they fit.
@@ -123,12 +129,16 @@ impl InputSchema {
                 "Leave it out.",
             ));
         }
-        let arguments = self.with_defaults(arguments);
+        let affordable = self.filled(arguments).ok().filter(|it| self.prices.allow_checking(&self.document, it));
+        let arguments = affordable.ok_or_else(|| {
+            let detail = format!("The arguments cannot be checked against the tool's input_schema: {TooHeavy}.");
+            Refusal::new(Code::TooLarge, detail, "Send less in one call, or have the tool's schema simplified.")
+        })?;
         if self.validator.is_valid(&arguments) {
             return Ok(arguments);
         }
-        let explained = (!self.may_branch_deeply || depth(&arguments) <= MAX_EXPLAINED_DEPTH)
-            .then(|| self.validator.iter_errors(&arguments));
+        let explained =
+            self.prices.allow_explaining(&self.document, &arguments).then(|| self.validator.iter_errors(&arguments));
         let errors: Vec<Problem> = (explained.into_iter().flatten().take(MAX_VIOLATIONS))
             .map(|error| Problem {
                 position: None,
@@ -144,40 +154,12 @@ impl InputSchema {
         });
         let detail = format!(
             "The arguments do not fit the tool's input_schema: {}.",
-            first.as_deref().unwrap_or("they nest too deeply to say where")
+            first.as_deref().unwrap_or("they are too large or nest too deeply to say where")
         );
         Err(Refusal {
             errors,
             ..Refusal::new(Code::InputSchemaViolation, detail, "Correct the arguments. The key is still unused.")
         })
-    }
-
-    /// A default is taken as it is written: nothing is filled in inside it.
-    fn fill(&self, schema: &Value, value: &mut Value) {
-        let mut defaults = Map::new();
-        for branch in branches(&self.document, schema, &["allOf"]) {
-            match (&mut *value, branch.get("properties").and_then(Value::as_object), branch.get("items")) {
-                (Value::Object(members), Some(properties), _) => {
-                    for (name, property) in properties {
-                        match members.get_mut(name) {
-                            Some(member @ (Value::Object(_) | Value::Array(_))) => self.fill(property, member),
-                            Some(_) => {}
-                            None => {
-                                let default = branches(&self.document, property, &["allOf"])
-                                    .into_iter()
-                                    .find_map(|it| it.get("default"));
-                                defaults.extend(default.map(|default| (name.clone(), default.clone())));
-                            }
-                        }
-                    }
-                }
-                (Value::Array(items), _, Some(each)) => items.iter_mut().for_each(|item| self.fill(each, item)),
-                _ => {}
-            }
-        }
-        if let Value::Object(members) = value {
-            members.append(&mut defaults);
-        }
     }
 }
 
@@ -223,12 +205,4 @@ fn close_root(document: &mut Value) -> Result<Option<BTreeSet<String>>, &'static
         }
     }
     Ok(Some(names))
-}
-
-fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).max().unwrap_or(0),
-        Value::Object(members) => 1 + members.values().map(depth).max().unwrap_or(0),
-        _ => 0,
-    }
 }

@@ -10,7 +10,8 @@ const MAX_BRANCHES: usize = 256;
 /// The validator recurses once for each link of such a chain, at each level of the arguments.
 const MAX_CHAIN: usize = 16;
 const IN_PLACE: &[&str] = &["allOf", "anyOf", "oneOf", "not", "if", "then", "else"];
-const NAMED_SUBSCHEMAS: &[&str] = &["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
+const NAMED_SUBSCHEMAS: &[&str] =
+    &["properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"];
 const NESTED: &[&str] = &[
     "items",
     "prefixItems",
@@ -55,7 +56,6 @@ const PLAIN_KEYWORDS: &[&str] = &[
     "maxProperties",
     "required",
     "dependentRequired",
-    "dependencies",
     "contentEncoding",
     "contentMediaType",
 ];
@@ -89,7 +89,7 @@ pub fn subschemas(schema: &Value) -> Vec<(String, &Value)> {
     found
 }
 
-fn referred<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
+pub fn referred<'a>(root: &'a Value, schema: &Value) -> Option<&'a Value> {
     root.pointer(&percent_decode_str(schema.get("$ref")?.as_str()?.strip_prefix('#')?).decode_utf8_lossy())
 }
 
@@ -116,7 +116,8 @@ pub fn check_references(root: &Value) -> Result<(), (String, String)> {
         if let Some(length) = known.get(&std::ptr::from_ref(schema)) {
             return (*length <= room).then_some(*length);
         }
-        let dependent = schema["dependentSchemas"].as_object().into_iter().flat_map(|members| members.values());
+        let dependent = ["dependentSchemas", "dependencies"].into_iter().filter_map(|it| schema[it].as_object());
+        let dependent = dependent.flat_map(|members| members.values());
         let longest = in_place(root, schema, IN_PLACE)
             .chain(dependent)
             .try_fold(0, |longest, next| Some(longest.max(1 + length(root, next, room.checked_sub(1)?, known)?)))?;
