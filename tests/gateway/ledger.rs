@@ -80,3 +80,31 @@ async fn retention_spares_the_unsettled_what_is_in_its_window_and_a_derived_key(
         .unwrap();
     assert_eq!((trails, shop.writes().len()), (1, 4));
 }
+
+#[tokio::test]
+async fn an_attempt_whose_commit_took_too_long_is_not_sent() {
+    let stack = Stack::bare().with_replica(&["serve"]);
+    let (org, shop) = start_on(&stack, &[json!({"request": {"retry": {"attempts": 1}}})]).await;
+    let mut database = stack.database().await;
+    sqlx::raw_sql("BEGIN; LOCK TABLE operation IN SHARE MODE").execute(&mut database).await.unwrap();
+    let stall = async {
+        let waiters = "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'operation'::regclass";
+        let is_waiting = async || sqlx::query_scalar::<_, i64>(waiters).fetch_one(&mut stack.database().await).await;
+        eventually("the commit", async || is_waiting().await.unwrap() > 0).await;
+        // An attempt must begin within five seconds of being decided.
+        sqlx::raw_sql("SELECT pg_sleep(5.1); COMMIT").execute(&mut database).await.unwrap();
+    };
+    tokio::join!(org.call("k", order()), stall);
+    eventually("the outcome", async || [200, 424].contains(&org.call("k", order()).await.status)).await;
+    assert!(shop.writes().is_empty());
+}
+
+/// The calls differ, so the duplicate guard cannot stand in for the key's own index.
+#[tokio::test]
+async fn a_key_admits_one_of_the_calls_that_race_for_it_on_two_replicas() {
+    let (org, shop) = start(&[]).await;
+    let replicas = [org.clone(), org.elsewhere()];
+    let answers = join_all((0..10).map(|n| replicas[n % 2].call("k", json!({"quantity": n})))).await;
+    assert_eq!(answers.iter().filter(|answer| answer.has(&json!({"code": "IDEMPOTENCY_KEY_REUSED"}))).count(), 9);
+    assert_eq!(shop.writes().len(), 1);
+}

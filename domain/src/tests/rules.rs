@@ -262,3 +262,10 @@ fn absence_is_counted_from_the_end_of_an_attempt_that_outlived_its_lease() {
     assert_eq!(ended.state(), "reconciling unknown");
     assert_eq!(ended.after(60).due().found(Finding::Absent).state(), "completed failed");
 }
+
+#[test]
+fn late_evidence_of_a_write_reopens_what_was_settled_as_failed() {
+    let failed = Bench::new(&[looked_up()]).due().after(120).due().found(Finding::Absent);
+    assert_eq!(failed.state(), "completed failed");
+    assert_eq!(failed.answered(saved()).state(), "escalated unknown");
+}

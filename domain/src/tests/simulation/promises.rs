@@ -250,14 +250,15 @@ impl History<'_> {
         let has_a_way = self.shape.key_window.is_some() || self.shape.look_up != LookUp::None;
         let counts = has_a_way && (story.was_in_doubt || sender.was_in_doubt);
         self.orders_of(operation).next().filter(|_| counts)?;
-        let outlasted_key = (self.shape.key_window.zip(operation.progress.first_sent_at))
-            .is_some_and(|(window, sent_at)| sent_at + window < self.weather.calm_at + LONGEST_STALL);
+        let has_brief_key = self.shape.key_window.is_some_and(|window| window < LONGEST_STALL);
         let is_by_evidence = operation.settlement().is_some_and(|it| it.evidence != Some(Evidence::Reviewer));
         Some(match whole.was_escalated.or(story.was_escalated) {
             None if is_by_evidence => BY_ITSELF,
             Some(false) => "a person stepped in unasked",
             _ if sender.account != self.ledger.snapshot.account() => "needed a person, since the secret changed",
-            _ if self.shape.look_up == LookUp::None && outlasted_key => "needed a person, since the key had lapsed",
+            _ if self.shape.look_up == LookUp::None && has_brief_key => {
+                "needed a person, with only a key that a stall can outlast"
+            }
             _ => BY_A_PERSON,
         })
     }
