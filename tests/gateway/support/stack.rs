@@ -23,6 +23,7 @@ pub struct Stack {
     pub redis: Redis,
     pub postgres: Postgres,
     pub settings: BTreeMap<&'static str, String>,
+    pub binary: PathBuf,
     folder: TempDir,
 }
 
@@ -51,7 +52,7 @@ impl Stack {
             ("WRITGATE_OPERATOR_KEY", OPERATOR_KEY.into()),
             ("WRITGATE_LOG", "writgate=trace,warn".into()),
         ]);
-        Self { replicas: Vec::new(), redis, postgres, settings, folder }
+        Self { replicas: Vec::new(), redis, postgres, settings, binary: BINARY.into(), folder }
     }
 
     pub fn with(mut self, name: &'static str, value: impl ToString) -> Self {
@@ -61,7 +62,7 @@ impl Stack {
 
     pub fn with_replica(mut self, arguments: &[&str]) -> Self {
         let address = format!("127.0.0.1:{}", free_port());
-        let mut process = Tethered::spawn(BINARY, Signal::SIGKILL, &self.log_file(), |command| {
+        let mut process = Tethered::spawn(&self.binary, Signal::SIGKILL, &self.log_file(), |command| {
             self.configure(command.args(arguments)).env("WRITGATE_LISTEN", &address);
         })
         .unwrap();
@@ -75,7 +76,7 @@ impl Stack {
     }
 
     pub fn run(&self, arguments: &[&str], input: &str) -> Output {
-        let mut command = Command::new(BINARY);
+        let mut command = Command::new(&self.binary);
         let mut child = self
             .configure(command.args(arguments))
             .stdin(Stdio::piped())

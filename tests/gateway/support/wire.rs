@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
-use tokio::net::TcpListener;
+use tokio::net::TcpSocket;
 use tokio_rustls::TlsAcceptor;
 
 use super::Value;
@@ -46,7 +46,10 @@ pub async fn serve<F>(tls: Option<TlsAcceptor>, handler: impl Fn(Request) -> F +
 where
     F: Future<Output = Option<Reply>> + Send,
 {
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let socket = TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    // A connection that overflows the backlog is tried again only after a second.
+    let listener = socket.listen(4096).unwrap();
     let url = format!("{}://{}", if tls.is_some() { "https" } else { "http" }, listener.local_addr().unwrap());
     tokio::spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
