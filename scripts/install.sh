@@ -19,6 +19,7 @@ is_present() {
     redis) has redis-server || has valkey-server ;;
     browser) has chromedriver && { has chromium || has chromium-browser || has google-chrome || [ -d "/Applications/Google Chrome.app" ]; } ;;
     dovecot) { has dovecot || [ -x /usr/sbin/dovecot ]; } && { ! has apt-get || [ -x /usr/lib/dovecot/submission ]; } ;;
+    iproute2) has ip ;;
     node) has node && has npm ;;
     python) python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null ;;
     *) has "$1" ;;

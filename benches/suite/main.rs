@@ -16,7 +16,7 @@ mod support;
 
 use std::process::ExitCode;
 
-use self::sections::SECTIONS;
+use self::sections::{ON_REQUEST, SECTIONS};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -25,7 +25,7 @@ fn main() -> ExitCode {
     // Cargo adds `--bench`.
     let mut words = Vec::from_iter(std::env::args().skip(1).filter(|word| word != "--bench"));
     if words.is_empty() {
-        words.extend(SECTIONS.iter().map(|(name, _)| name.to_string()));
+        words.extend(SECTIONS.iter().map(|(name, _)| name.to_string()).filter(|name| name != ON_REQUEST));
     }
     let mut chosen = Vec::new();
     for word in &words {

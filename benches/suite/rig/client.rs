@@ -57,13 +57,14 @@ pub struct Reply<'a> {
 
 impl Reply<'_> {
     #[track_caller]
-    pub fn has(&self, text: &str) -> &Self {
+    pub fn must_have(&self, text: &str) {
         assert!(self.status < 300 && self.body.contains(text), "wanted {text}, got {} {:.600}", self.status, self.body);
-        self
     }
 
-    pub fn json(&self) -> Value {
-        serde_json::from_str(self.body).unwrap()
+    /// Of a call over HTTP or MCP.
+    pub fn envelope(&self) -> Value {
+        let mut answer: Value = serde_json::from_str(self.body).unwrap();
+        answer.pointer_mut("/result/structuredContent").map(Value::take).unwrap_or(answer)
     }
 }
 

@@ -6,7 +6,8 @@ use super::process::cpu;
 use super::{Connection, Org, Stack, Template, Times, Upstream, counting, ordering, repeat, tools};
 
 pub const SAVED: &str = r#""outcome":"saved""#;
-pub const HELD: &str = r#""status":"needs_confirmation""#;
+/// In the upstream's answer, and so in any true answer to a write.
+pub const PLACED: &str = r#""status":"placed""#;
 pub const AT_ONCE: usize = 64;
 /// The longest that a call may wait.
 pub const PATIENT: u32 = 50;
@@ -17,14 +18,14 @@ pub fn small_order(org: &Org) -> Template {
 }
 
 /// Sends the templates in turn, under new keys. Every answer must have `wanted` in it.
-pub async fn calls(templates: &[Template], at_once: usize, goes_on: impl Fn(usize) -> bool, wanted: &str) -> Times {
+async fn calls(templates: &[Template], at_once: usize, goes_on: impl Fn(usize) -> bool, wanted: &str) -> Times {
     repeat(Connection::many(at_once), goes_on, async |connection, number| {
-        connection.send(&templates[number % templates.len()]).await.has(wanted);
+        connection.send(&templates[number % templates.len()]).await.must_have(wanted);
     })
     .await
 }
 
-/// Calls that must each be saved, by one write to the upstream.
+/// Calls that must each get the answer of one write to the upstream.
 pub async fn writes(
     templates: &[Template],
     upstream: &Upstream,
@@ -32,7 +33,7 @@ pub async fn writes(
     goes_on: impl Fn(usize) -> bool,
 ) -> Times {
     let before = upstream.writes();
-    let times = calls(templates, at_once, goes_on, SAVED).await;
+    let times = calls(templates, at_once, goes_on, PLACED).await;
     assert_eq!(upstream.writes() - before, times.count());
     times
 }

@@ -2,8 +2,7 @@
 
 use tokio::sync::oneshot;
 
-use super::client::Reply;
-use super::load::HELD;
+use super::agent::approve;
 use super::threads::serve_apart;
 use super::{Answer, KEY, Org, Priority, Stack, Value, json, tenant};
 use crate::support::{Smtp, attachment, letter};
@@ -33,16 +32,13 @@ pub fn message(files: usize, bytes: usize) -> Value {
     letter(json!({"subject": KEY, "attachments": Value::from_iter((0..files).map(file))}))
 }
 
-/// Opens the review page of a call that was answered so, over HTTP or MCP, and returns its confirmation.
-pub async fn preview(org: &Org, reply: &Reply<'_>) -> String {
-    let answer = reply.has(HELD).json();
-    let envelope = answer.pointer("/result/structuredContent").unwrap_or(&answer);
+/// Opens the review page.
+pub async fn preview(org: &Org, envelope: &Value) {
+    assert_eq!(envelope["status"], "needs_confirmation", "{envelope}");
     let page = org.request("GET", &format!("/operations/{}", envelope["id"].as_str().unwrap()));
     Answer::of(page.header("cookie", format!("writgate_session={}", org.reviewer))).await.is(200, json!({}));
-    envelope["confirmation"]["id"].as_str().unwrap().to_owned()
 }
 
-pub async fn send(org: &Org, confirmation: &str) {
-    let path = format!("/v1/confirmations/{confirmation}/confirm");
-    org.send("POST", &path, &org.reviewer, json!({})).await.is(200, json!({"report": "Sent"}));
+pub async fn send(org: &Org, envelope: &Value) {
+    approve(org, envelope).await.is(200, json!({"report": "Sent"}));
 }

@@ -1,6 +1,8 @@
 //! What the sections share: a gateway, a light client and upstream, clocks and tables.
 
+pub mod agent;
 pub mod client;
+pub mod history;
 pub mod load;
 pub mod mail;
 pub mod process;
@@ -14,10 +16,13 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use sqlx::Executor;
+
+pub use self::agent::{Agent, Interface};
 pub use self::client::{Connection, KEY, Template};
 pub use self::report::{count, heading, ms, row, verdict};
 pub use self::threads::Priority;
-pub use self::timing::{Times, counting, lasting, repeat, time};
+pub use self::timing::{Times, counting, lasting, medians, repeat, time};
 pub use self::upstream::Upstream;
 pub use crate::support::{Answer, Org, Stack, Value, json};
 use crate::support::{BINARY, OPERATOR_KEY, PASSWORD};
@@ -43,16 +48,20 @@ pub fn binary() -> PathBuf {
     })
 }
 
-/// Empty storage, and the product's own log level.
-pub fn storage() -> Stack {
+/// Empty storage, with the Postgres settings of the sizing guide and the product's own log level.
+pub async fn storage() -> Stack {
     let mut stack = Stack::bare();
     stack.settings.remove("WRITGATE_LOG");
     stack.binary = binary();
+    for setting in ["ALTER SYSTEM SET shared_buffers = '1GB'", "ALTER SYSTEM SET max_wal_size = '8GB'"] {
+        stack.database().await.execute(setting).await.unwrap();
+    }
+    stack.postgres.restart().unwrap();
     stack
 }
 
-pub fn gateway() -> Stack {
-    storage().with_replica(&["serve"])
+pub async fn gateway() -> Stack {
+    storage().await.with_replica(&["serve"])
 }
 
 /// An organisation whose owner is also its administrator, which takes one password hash and no new process.

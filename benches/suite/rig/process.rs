@@ -25,6 +25,11 @@ impl Process {
         self.megabytes("status", "VmRSS:")
     }
 
+    /// What is resident, less the pages of its program, which processes share and the system can drop.
+    pub fn private_mb(self) -> f64 {
+        self.megabytes("status", "RssAnon:")
+    }
+
     /// Since [`Self::forget_peak`].
     pub fn peak_mb(self) -> f64 {
         self.megabytes("status", "VmHWM:")

@@ -30,3 +30,11 @@ pub fn count(number: f64) -> String {
 pub fn verdict(bar: &str, is_met: bool) -> String {
     format!("{bar}: {}", if is_met { "met" } else { "**missed**" })
 }
+
+/// A rate as a percentage of another, beside the least that it should be. Nothing beside itself.
+pub fn share(rate: f64, whole: f64, bar: f64) -> String {
+    if rate == whole {
+        return String::new();
+    }
+    verdict(&format!("{:.0}%, of at least {:.0}", rate / whole * 100.0, bar * 100.0), rate / whole >= bar)
+}

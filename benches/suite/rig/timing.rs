@@ -35,10 +35,13 @@ impl Times {
     }
 }
 
-pub fn median(figures: impl IntoIterator<Item = f64>) -> f64 {
-    let mut figures = Vec::from_iter(figures);
-    figures.sort_by(f64::total_cmp);
-    figures[figures.len() / 2]
+/// Of each figure, over the rounds.
+pub fn medians<const N: usize>(rounds: &[[f64; N]]) -> [f64; N] {
+    std::array::from_fn(|which| {
+        let mut figures = Vec::from_iter(rounds.iter().map(|round| round[which]));
+        figures.sort_by(f64::total_cmp);
+        figures[figures.len() / 2]
+    })
 }
 
 /// However short the time, the work is done a few times.

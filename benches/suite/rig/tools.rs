@@ -47,6 +47,16 @@ pub fn arguments(bytes: usize) -> Value {
 /// With the rest of a call or an MCP frame, just under the limit of 1 MiB.
 pub const LARGEST: usize = (1 << 20) - 512;
 
+pub const SIZES: [(&str, usize); 2] = [("300 bytes", 300), ("1 MiB", LARGEST)];
+
+/// `order_0`, `order_1` and so on, each with 14 inputs.
+pub fn catalog(size: usize) -> impl Iterator<Item = Value> {
+    let input =
+        |n| (format!("field_{n}"), json!({"type": "string", "description": "One of the order's optional details."}));
+    let inputs = json!({"tool": {"input_schema": {"properties": Value::from_iter((0..10).map(input))}}});
+    (0..size).map(move |n| order(&[inputs.clone(), json!({"id": format!("order_{n}")})]))
+}
+
 pub fn sent_to(path: &str) -> Value {
     json!({"request": {"url": path}})
 }

@@ -62,7 +62,10 @@ pub async fn run(only: &str) {
         let (times, unsaved, peak_mb, other) = measure(noise).await;
         let tail = times.percentile(99);
         let ratio = tail.div_duration_f64(*idle.get_or_insert(tail));
-        let ratio = verdict(&format!("{ratio:.1}, of at most {BAR}"), ratio <= BAR);
+        let ratio = match noise {
+            Noise::None => String::new(),
+            _ => verdict(&format!("{ratio:.1}, of at most {BAR}"), ratio <= BAR),
+        };
         row(name, &[ms(times.median()), ms(tail), ratio, unsaved.to_string(), format!("{peak_mb:.0} MB"), other]);
     }
 }
@@ -70,7 +73,7 @@ pub async fn run(only: &str) {
 /// On a gateway of its own, so that no case leaves work or memory to the next.
 async fn measure(noise: Noise) -> (Times, usize, f64, String) {
     let (upstream, other_upstream) = (Upstream::start().await, [Upstream::with(Priority::Low, None).await]);
-    let mut stack = storage();
+    let mut stack = storage().await;
     if matches!(noise, Noise::Backlog) {
         stack = stack.with_replica(&["serve", "--no-worker"]);
         leave_in_doubt(&stack, &other_upstream, scaled(BACKLOG)).await;
@@ -163,7 +166,9 @@ impl Caller {
             *statuses.borrow_mut().entry(reply.as_ref().map(|reply| reply.status)).or_default() += 1;
             if let Some((Mailroom { org, .. }, reply)) = self.mailroom.as_ref().zip(reply.filter(|it| it.status == 202))
             {
-                mail::send(org, &mail::preview(org, &reply).await).await;
+                let envelope = reply.envelope();
+                mail::preview(org, &envelope).await;
+                mail::send(org, &envelope).await;
             }
         };
         let times = repeat(Connection::many(self.at_once), |_| !stop.is_cancelled(), call).await;

@@ -1,21 +1,13 @@
-//! Times every page and list endpoint with 1,000,000 operations and 10,000 waiting approvals: `cargo bench --bench pages`.
+//! Every page, list endpoint and kind of search, in a young organisation and in one with a long history.
 
-#![expect(
-    clippy::unwrap_used,
-    clippy::disallowed_methods,
-    reason = "it plays the agent, and stops at the first surprise"
-)]
-
-#[expect(dead_code, unused_imports, reason = "the tests use the rest")]
-#[path = "../tests/gateway/support/mod.rs"]
-mod support;
-
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
 use sqlx::Executor;
 
-use self::support::*;
+use crate::rig::history::copy_operations;
+use crate::rig::*;
+use crate::support::{OPERATOR_KEY, Reply, Session, Way, start_on};
 
 const RUNS: usize = 60;
 const TOOLS: usize = 50;
@@ -32,7 +24,7 @@ const SEARCHES: &str = "idempotency_key=k7 record_id=r5 record_id=none tool=t1 t
     until=2001-01-01";
 
 /// 50 tools and 10 agents, with one write in 25 failed. Every waiting approval is for a group that the owner is not in, but the last 50.
-async fn fill(stack: &Stack) -> (Org, Vec<String>) {
+async fn fill(stack: &Stack, operations: usize, waiting: usize) -> (Org, Vec<String>) {
     let (org, shop) = start_on(stack, &[]).await;
     let summary = json!({"behavior": {"confirmation": {"summary": {"expr": "'Order for ' + args.customer"}}}, "request": {"circuit_breaker": {"threshold": 1000}}});
     let ids = (0..TOOLS).map(|n| format!("t{n}")).chain(["rare".into()]);
@@ -57,50 +49,47 @@ async fn fill(stack: &Stack) -> (Org, Vec<String>) {
         });
         call(n, 1).await;
     }
-    stream::iter(1000..10_950).for_each_concurrent(32, async |n| drop(call(n, 2).await.is(202, json!({})))).await;
-    let mine = stream::iter(11_000..11_050).then(async |n| call(n, 3).await.string("/id")).collect().await;
+    stream::iter(1000..1000 + waiting.saturating_sub(50))
+        .for_each_concurrent(32, async |n| drop(call(n, 2).await.is(202, json!({}))))
+        .await;
+    let mine = stream::iter(600..650).then(async |n| call(n, 3).await.string("/id")).collect().await;
 
     org.send("GET", "/v1/overview", &org.admin, json!({})).await.is(200, json!({}));
     let mut database = stack.database().await;
+    copy_operations(&mut database, operations, "rare").await;
     database.execute(include_str!("pages.sql")).await.unwrap();
-    database.execute("VACUUM ANALYZE").await.unwrap();
-    database.execute("CHECKPOINT").await.unwrap();
+    history::settle(&mut database).await;
     (org, mine)
 }
 
-async fn time(path: &str, get: impl AsyncFn() -> Answer) -> (Duration, String) {
-    let mut times = Vec::new();
-    for _ in 0..RUNS {
-        let began = Instant::now();
-        let answer = get().await;
-        times.push(began.elapsed());
-        assert!(answer.status < 400, "{path}: {}", answer.text);
-    }
-    times.sort();
-    (times[RUNS * 95 / 100], format!("{path:.60}"))
-}
-
-#[tokio::main(flavor = "current_thread")]
-async fn main() {
-    let stack = Stack::bare().with("WRITGATE_LOG", "warn").with_replica(&["serve"]);
-    let (org, mine) = fill(&stack).await;
+/// Each path, with the 95th percentile of its requests.
+async fn measure(operations: usize, waiting: usize) -> Vec<(String, Duration)> {
+    let stack = gateway().await;
+    let (org, mine) = fill(&stack, operations, waiting).await;
     let (member, operator) = (Session::of(&org, &org.reviewer).await, Session::of_operator(&org).await);
     let escalated = org.get("/v1/operations?status=escalated").await.string("/items/0/id");
     let searches = || SEARCHES.split_whitespace().map(|search| format!("operations?{search}"));
 
     let mut results = Vec::new();
-    let particular = [
-        format!("/operations/{}", mine[0]),
-        format!("/operations/{escalated}"),
-        format!("/approvals/together?ids={}", mine.join(",")),
-    ];
-    for path in
-        PAGES.split_whitespace().map(str::to_owned).chain(particular).chain(searches().map(|it| format!("/{it}")))
-    {
-        results.push(time(&path, async || member.send("GET", &path, "").await).await);
+    let mut get = async |name: &str, path: &str, header: &str, credential: &str| {
+        let once = async || {
+            let answer = org.request("GET", path).header(header, credential).send().await.unwrap();
+            assert!(answer.status().as_u16() < 400, "{path}: {}", answer.text().await.unwrap());
+            answer.bytes().await.unwrap();
+        };
+        results.push((name.to_owned(), time(counting(scaled(RUNS)), once).await.percentile(95)));
+    };
+    for path in PAGES.split_whitespace().map(str::to_owned).chain(searches().map(|search| format!("/{search}"))) {
+        get(&path, &path, "cookie", &member.cookie).await;
     }
-    for path in ["/operator".into(), format!("/operator/organisations/{}", org.slug)] {
-        results.push(time(&path, async || operator.send("GET", &path, "").await).await);
+    for (name, path, session) in [
+        ("/operations/WAITING", format!("/operations/{}", mine[0]), &member),
+        ("/operations/ESCALATED", format!("/operations/{escalated}"), &member),
+        ("/approvals/together?ids=FIFTY", format!("/approvals/together?ids={}", mine.join(",")), &member),
+        ("/operator", "/operator".into(), &operator),
+        ("/operator/organisations/SLUG", format!("/operator/organisations/{}", org.slug), &operator),
+    ] {
+        get(name, &path, "cookie", &session.cookie).await;
     }
     let lists =
         LISTS.split_whitespace().map(str::to_owned).chain(searches()).chain(["operations?status=rejected".into()]);
@@ -108,12 +97,19 @@ async fn main() {
         lists.map(|path| (path, org.reviewer.as_str())).chain([("operator/organisations".into(), OPERATOR_KEY)])
     {
         let path = format!("/v1/{path}");
-        results.push(time(&path, async || Answer::of(org.request("GET", &path).bearer_auth(token)).await).await);
+        get(&path, &path, "authorization", &format!("Bearer {token}")).await;
     }
+    results
+}
 
-    results.sort();
-    println!("The 95th percentile of {RUNS} requests, slowest last");
-    for (time, path) in results {
-        println!("{:>8.1} ms  {path}", time.as_secs_f64() * 1000.0);
+/// The slowest come first.
+pub async fn run() {
+    let (operations, waiting) = (scaled(1_000_000), scaled(10_000));
+    let mut both = Vec::from_iter(measure(500, 50).await.into_iter().zip(measure(operations, waiting).await));
+    both.sort_by_key(|(_, (_, large))| std::cmp::Reverse(*large));
+    let large = format!("{} operations, {} waiting", count(operations as f64), count(waiting as f64));
+    heading(&["95th percentile", "1,000 operations, 50 waiting", &large]);
+    for ((path, small), (_, large)) in both {
+        row(&format!("`{path}`"), &[ms(small), ms(large)]);
     }
 }
