@@ -23,6 +23,7 @@ pub struct Stack {
     pub redis: Redis,
     pub postgres: Postgres,
     pub settings: BTreeMap<&'static str, String>,
+    pub binary: PathBuf,
     folder: TempDir,
 }
 
@@ -52,7 +53,7 @@ impl Stack {
             ("WRITGATE_OPERATOR_KEY", OPERATOR_KEY.into()),
             ("WRITGATE_LOG", "trace".into()),
         ]);
-        Self { replicas: Vec::new(), redis, postgres, settings, folder }
+        Self { replicas: Vec::new(), redis, postgres, settings, binary: BINARY.into(), folder }
     }
 
     pub fn with(mut self, name: &'static str, value: impl ToString) -> Self {
@@ -85,7 +86,7 @@ impl Stack {
     }
 
     fn spawn(&self, arguments: &[String], address: &str) -> Tethered {
-        Tethered::spawn(BINARY, Signal::SIGKILL, &self.log_file(), |command| {
+        Tethered::spawn(&self.binary, Signal::SIGKILL, &self.log_file(), |command| {
             self.configure(command.args(arguments)).env("WRITGATE_LISTEN", address);
         })
         .unwrap()
@@ -96,7 +97,7 @@ impl Stack {
     }
 
     pub fn run(&self, arguments: &[&str], input: &str) -> Output {
-        let mut command = Command::new(BINARY);
+        let mut command = Command::new(&self.binary);
         let mut child = self
             .configure(command.args(arguments))
             .stdin(Stdio::piped())
