@@ -21,6 +21,8 @@ const PACE: Duration = Duration::from_micros(2500);
 /// So many that a slow answer does not hold back the calls that are due after it.
 const QUIET_CONNECTIONS: usize = 100;
 const HEAD_START: Duration = Duration::from_millis(500);
+/// The noise ends then even if the quiet tenant is still behind, so a figure of many seconds is only a lower bound.
+const LONGEST_NOISE: Duration = Duration::from_secs(15);
 const BACKLOG: usize = 30_000;
 const BAR: f64 = 3.0;
 
@@ -171,7 +173,8 @@ impl Caller {
                 mail::send(org, &envelope).await;
             }
         };
-        let times = repeat(Connection::many(self.at_once), |_| !stop.is_cancelled(), call).await;
+        let in_time = lasting(LONGEST_NOISE);
+        let times = repeat(Connection::many(self.at_once), |begun| in_time(begun) && !stop.is_cancelled(), call).await;
         let rates = statuses.take().into_iter().map(|(status, answers)| {
             let rate = times.rate() * answers as f64 / times.count() as f64;
             let rate = if rate < 10.0 { format!("{rate:.1}") } else { count(rate) };
