@@ -30,6 +30,8 @@ const LONGEST_LIFE: Duration = Duration::from_secs(10 * 60);
 const MAX_ENTRY_BYTES: usize = 16 << 10;
 /// 1 MiB of hashes. A key that has been pushed out is caught by the ledger's unique index.
 const SEEN_SLOTS: usize = 1 << 17;
+const NEARBY_BYTES: u64 = 4 << 20;
+const NEARBY_LIFE: Duration = Duration::from_secs(10);
 const HINT_CHANNEL: &str = "writgate:1:hints";
 
 #[derive(Serialize, Deserialize)]
@@ -39,9 +41,24 @@ pub struct CachedResult {
     pub envelope: Json,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ResultName {
+    pub tenant: TenantId,
+    pub era: i64,
+    pub key: KeyHash,
+}
+
+impl ResultName {
+    fn in_redis(&self) -> Vec<u8> {
+        [b"writgate:1:result:", &self.tenant.0.as_bytes()[..], &self.era.to_be_bytes(), &self.key.0].concat()
+    }
+}
+
 pub struct Cache {
     redis: Option<Arc<Redis>>,
     seen: Box<[AtomicU64]>,
+    /// What Redis has lately given, for agents that retry in a loop.
+    nearby: moka::sync::Cache<ResultName, Arc<CachedResult>>,
 }
 
 impl Cache {
@@ -52,6 +69,11 @@ impl Cache {
                 .map_err(|error| Error::Setting(format!("WRITGATE_REDIS_URL is not usable: {error}")))?
                 .map(Arc::new),
             seen: (0..SEEN_SLOTS).map(|_| AtomicU64::new(0)).collect(),
+            nearby: moka::sync::Cache::builder()
+                .weigher(|_, result: &Arc<CachedResult>| result.envelope.text().len() as u32 + 256)
+                .max_capacity(NEARBY_BYTES)
+                .time_to_live(NEARBY_LIFE)
+                .build(),
         })
     }
 
@@ -61,15 +83,20 @@ impl Cache {
         self.seen[mark as usize % SEEN_SLOTS].swap(mark, Relaxed) == mark
     }
 
-    pub async fn result(&self, tenant: TenantId, era: i64, key: KeyHash) -> Option<CachedResult> {
-        let bytes: Option<Vec<u8>> = self.redis.as_ref()?.run(&Cmd::get(result_key(tenant, era, key))).await?;
-        serde_json::from_slice(&bytes?).ok()
+    pub async fn result(&self, name: ResultName) -> Option<Arc<CachedResult>> {
+        if let Some(result) = self.nearby.get(&name) {
+            return Some(result);
+        }
+        let bytes: Option<Vec<u8>> = Box::pin(self.redis.as_ref()?.run(&Cmd::get(name.in_redis()))).await?;
+        let result: Arc<CachedResult> = serde_json::from_slice(&bytes?).ok()?;
+        self.nearby.insert(name, Arc::clone(&result));
+        Some(result)
     }
 
-    pub fn keep_result(&self, tenant: TenantId, era: i64, key: KeyHash, result: &CachedResult) {
+    pub fn keep_result(&self, name: ResultName, result: &CachedResult) {
         let life = result.key_use.replay_until.map(|until| until.since(now()).min(LONGEST_LIFE)).unwrap_or_default();
         if self.redis.is_some() && !life.is_zero() && result.envelope.text().len() <= MAX_ENTRY_BYTES {
-            self.send(Cmd::pset_ex(result_key(tenant, era, key), Json::of(result).text(), life.as_millis() as u64));
+            self.send(Cmd::pset_ex(name.in_redis(), Json::of(result).text(), life.as_millis() as u64));
         }
     }
 
@@ -95,10 +122,6 @@ impl Cache {
             tokio::spawn(async move { redis.run::<()>(&command).await });
         }
     }
-}
-
-fn result_key(tenant: TenantId, era: i64, key: KeyHash) -> Vec<u8> {
-    [b"writgate:1:result:", &tenant.0.as_bytes()[..], &era.to_be_bytes(), &key.0].concat()
 }
 
 #[derive(Serialize, Deserialize)]

@@ -153,7 +153,7 @@ impl Engine {
         tracing::debug!(in_flight = self.shared.tasks.len(), "draining");
         let has_finished = tokio::time::timeout(patience, self.shared.tasks.wait()).await.is_ok();
         self.shared.stopped.cancel();
-        self.flush_tallies().await;
+        self.flush_tallies(0).await;
         has_finished
     }
 

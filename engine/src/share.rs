@@ -92,7 +92,9 @@ impl Share {
     /// Counts what is in memory already, if there is room for it now.
     pub fn count(&self, taken: &Taken, bytes: usize) -> Result<(), Refusal> {
         if bytes > LARGE_BYTES {
-            let take = |room: &Arc<Semaphore>| Arc::clone(room).try_acquire_many_owned(bytes.min(TENANT_ROOM_BYTES) as u32).ok();
+            let take = |room: &Arc<Semaphore>| {
+                Arc::clone(room).try_acquire_many_owned(bytes.min(TENANT_ROOM_BYTES) as u32).ok()
+            };
             let both = take(&self.room).zip(take(&PROCESS_ROOM)).ok_or_else(too_much)?;
             taken.0.lock().extend(<[_; 2]>::from(both));
         }

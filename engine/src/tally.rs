@@ -2,7 +2,7 @@
 //! so they cost a call no commit, and a process that is killed loses its last few.
 
 use std::collections::{BTreeMap, HashSet};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use strum::{EnumString, IntoStaticStr, VariantNames};
@@ -14,6 +14,9 @@ use crate::tenant::Tenant;
 use crate::{Engine, Result, now};
 
 const FLUSH_EVERY: Duration = Duration::from_secs(5);
+/// With many busy tenants a round takes longer, and not more of the database.
+const REST_FACTOR: u32 = 30;
+const LONGEST_REST: Duration = Duration::from_millis(60);
 /// The labels of `Metric::Approval`, each with the most seconds that it stands for.
 pub const APPROVAL_SPANS: [(&str, u64); 5] =
     [("1m", 60), ("10m", 600), ("1h", 3600), ("8h", 8 * 3600), ("longer", u64::MAX)];
@@ -100,10 +103,16 @@ impl Tenant {
 }
 
 impl Engine {
-    pub(crate) async fn flush_tallies(&self) {
+    /// After each tenant it rests for `rest_factor` times as long as that took.
+    pub(crate) async fn flush_tallies(&self, rest_factor: u32) {
         for tenant in self.shared.tenants.all() {
+            let began = Instant::now();
             if let Err(error) = in_time(tenant.flush_tally()).await {
                 return tracing::warn!(%error, "some counts for the overview were lost");
+            }
+            let rest = (began.elapsed() * rest_factor).min(LONGEST_REST);
+            if rest.as_millis() > 0 {
+                tokio::time::sleep(rest).await;
             }
         }
     }
@@ -113,7 +122,7 @@ impl Engine {
         tokio::spawn(self.shared.stopped.clone().run_until_cancelled_owned(async move {
             loop {
                 tokio::time::sleep(FLUSH_EVERY).await;
-                engine.flush_tallies().await;
+                engine.flush_tallies(REST_FACTOR).await;
             }
         }));
     }

@@ -167,6 +167,19 @@ impl Tenant {
         Arc::clone(&self.snapshot.read().0)
     }
 
+    /// A commit under an epoch shows that it was current when the commit began, which spares a check.
+    pub fn confirm_epoch(&self, epoch: i64, at: Instant) {
+        let is_news = |(snapshot, checked_at): &(Arc<Snapshot>, Option<Instant>)| {
+            snapshot.epoch == epoch && checked_at.is_some_and(|checked_at| checked_at + SNAPSHOT_LIFE / 10 < at)
+        };
+        if is_news(&self.snapshot.read()) {
+            let mut held = self.snapshot.write();
+            if is_news(&held) {
+                held.1 = Some(at);
+            }
+        }
+    }
+
     /// Callers that arrive together share one check.
     async fn snapshot_no_older_than(&self, age: Duration) -> Result<Arc<Snapshot>> {
         let asked_at = Instant::now();
@@ -202,11 +215,7 @@ impl Tenant {
             is_suspended: stored::<State>(&organisation.state)? == State::Suspended,
             preferences: serde_json::from_str(&organisation.preferences)?,
             egress: self.default_egress.also_allowing(&limits.egress_allow),
-            send_permits: if keeps_permits {
-                last.send_permits.clone()
-            } else {
-                Permits::new(sends)
-            },
+            send_permits: if keeps_permits { last.send_permits.clone() } else { Permits::new(sends) },
             limits,
             ..Snapshot::default()
         };

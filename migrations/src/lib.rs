@@ -8,6 +8,7 @@ const MIGRATIONS: &[Sql] = &[
     Sql { name: "m0002_ledger", statements: include_str!("m0002_ledger.sql") },
     Sql { name: "m0003_control", statements: include_str!("m0003_control.sql") },
     Sql { name: "m0004_mail", statements: include_str!("m0004_mail.sql") },
+    Sql { name: "m0005_commits", statements: include_str!("m0005_commits.sql") },
 ];
 
 /// Applies what is missing, all or nothing. Replicas that start together take turns.

@@ -13,7 +13,7 @@ async fn a_commit_reaches_rows_by_their_key_however_empty_the_tables_look() {
     let mut database = stack.database().await;
     database.execute(SESSION_SETTINGS).await.unwrap();
     database.execute(AssertSqlSafe(format!("PREPARE commit_all AS {COMMIT_STATEMENT}"))).await.unwrap();
-    let parameters = COMMIT_STATEMENT.matches('$').count();
+    let parameters = (1..).take_while(|n| COMMIT_STATEMENT.contains(&format!("${n}::"))).count();
     for statistics in ["SELECT", "VACUUM ANALYZE"] {
         database.execute(statistics).await.unwrap();
         let explain = format!("EXPLAIN EXECUTE commit_all ({})", vec!["'{}'"; parameters].join(", "));

@@ -59,7 +59,8 @@ impl Fields {
                 Code::Forbidden,
                 "This form is out of date, or did not come from Writgate. Load the page again.",
                 "",
-            ).into());
+            )
+            .into());
         }
         Ok(form)
     }

@@ -35,7 +35,12 @@ pub struct Visit {
 }
 
 impl Visit {
-    async fn read(request: &HttpRequest, body: web::Payload, cookie: String, member: Option<&Principal>) -> Result<Self, PageError> {
+    async fn read(
+        request: &HttpRequest,
+        body: web::Payload,
+        cookie: String,
+        member: Option<&Principal>,
+    ) -> Result<Self, PageError> {
         let (engine, query) = (engine(request), Fields::parse(request.query_string().as_bytes()));
         Ok(Self {
             form: Fields::of_form(&engine, request, body, &cookie, member).await?,

@@ -1,8 +1,8 @@
 //! Creating, limiting, suspending and deleting organisations.
 
 use std::num::NonZeroU32;
-use std::time::{Duration, Instant};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -34,7 +34,8 @@ impl Principal {
 /// Leaves each attachment's digest in its place.
 pub(super) async fn take_files(tenant: &Tenant, arguments: &mut Value) -> Result<Result<Vec<Upload>, Refusal>> {
     let mut taken = arguments.take();
-    let (uploads, rest) = tenant.share.compute(mail::MAX_CALL_BYTES, move || (mail::take_files(&mut taken), taken)).await?;
+    let (uploads, rest) =
+        tenant.share.compute(mail::MAX_CALL_BYTES, move || (mail::take_files(&mut taken), taken)).await?;
     *arguments = rest;
     Ok(uploads)
 }

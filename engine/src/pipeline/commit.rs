@@ -1,7 +1,7 @@
 //! Commits changes, finds out the fate of a commit in doubt, and tells those who wait.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
 use writgate_domain::evidence::Verdict;
@@ -23,6 +23,7 @@ const LONGEST_OUTAGE_PAUSE: Duration = Duration::from_secs(1);
 impl Engine {
     /// Whether the changes were applied. An error means that they surely were not.
     pub(super) async fn commit(&self, tenant: &Arc<Tenant>, changes: &[Change]) -> Result<Committed> {
+        let began = Instant::now();
         let outcome = match tenant.store.commit(&self.local.lane, changes).await {
             Err(Error::CommitInDoubt(cause)) => {
                 tracing::warn!(%cause, "a commit is in doubt");
@@ -31,6 +32,9 @@ impl Engine {
             outcome => outcome?,
         };
         if outcome == Committed::Applied {
+            if let Some(epoch) = changes.first().and_then(|change| change.epoch) {
+                tenant.confirm_epoch(epoch, began);
+            }
             self.tell_of(changes);
             changes
                 .iter()

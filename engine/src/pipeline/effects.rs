@@ -11,10 +11,10 @@ use writgate_domain::operation::machine::{Effect, Event};
 use super::advance::Setting;
 use super::commit::through_outages;
 use crate::share::footprint;
-use crate::{Engine, Result};
 use crate::tally::Metric;
 use crate::tenant::Tenant;
 use crate::upstream::Route;
+use crate::{Engine, Result};
 
 /// An effect, with the revision that asked for it and what that was decided under.
 pub struct Job {
@@ -56,7 +56,8 @@ impl Engine {
     ) -> BoxFuture<'a, Option<Job>> {
         Box::pin(async move {
             let event = Arc::new(event);
-            let advanced = through_outages(|| self.advance(tenant, Arc::clone(&operation), Arc::clone(&event), None)).await;
+            let advanced =
+                through_outages(|| self.advance(tenant, Arc::clone(&operation), Arc::clone(&event), None)).await;
             advanced
                 .inspect_err(
                     |error| tracing::error!(operation = %operation.id, %error, "evidence could not be recorded"),
@@ -66,7 +67,12 @@ impl Engine {
         })
     }
 
-    pub(super) async fn perform(&self, setting: &Setting, operation: &Arc<Operation>, effect: &Effect) -> Result<Event> {
+    pub(super) async fn perform(
+        &self,
+        setting: &Setting,
+        operation: &Arc<Operation>,
+        effect: &Effect,
+    ) -> Result<Event> {
         let (share, bytes, judged) = (&setting.tenant.share, footprint(operation), Arc::clone(operation));
         let route = |connection, start_by| Route {
             tenant: &setting.tenant,

@@ -11,6 +11,7 @@ mod effects;
 mod queries;
 mod recovery;
 mod rehearsal;
+mod retries;
 mod review;
 mod rivals;
 mod similar;

@@ -87,7 +87,7 @@ impl Engine {
             // Its parent comes first, and has moved it since it was read.
             operation = tenant.store.operation(operation.id).await?.unwrap_or(operation);
         }
-        Ok(self.advance(tenant, operation, &Event::Restored, None).await?.operation)
+        Ok(self.advance(tenant, operation, Event::Restored.into(), None).await?.operation)
     }
 }
 

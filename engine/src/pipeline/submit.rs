@@ -9,14 +9,14 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde_json::Value;
 use tokio::sync::OwnedSemaphorePermit;
-use writgate_domain::call::{Agent, Call, CallBody, IdempotencyKey, KeyHash, MAX_BODY_BYTES, User, fingerprint_of};
+use writgate_domain::call::{Agent, Call, CallBody, IdempotencyKey, MAX_BODY_BYTES, User, fingerprint_of};
 use writgate_domain::envelope::{Action, Envelope};
 
 use writgate_domain::fingerprint::Digest;
 use writgate_domain::id::OperationId;
 use writgate_domain::json::Json;
 use writgate_domain::mail::Upload;
-use writgate_domain::operation::guard::{self, KeyUse, Rivals};
+use writgate_domain::operation::guard::Rivals;
 use writgate_domain::operation::{Operation, machine};
 use writgate_domain::refusal::{Code, Refusal};
 use writgate_domain::time::Timestamp;
@@ -27,10 +27,9 @@ use super::attachments::take_files;
 use super::effects::Job;
 use super::wait::{Wait, Watched};
 use crate::access::{Access, Identity, Key, KeyRole, MayAdminister, MayCall, Principal, Session};
-use crate::cache::CachedResult;
-use crate::clock::{now, random};
+use crate::clock::random;
 use crate::error::in_time;
-use crate::store::{Committed, Displaced, Holder, NewFiles};
+use crate::store::{Committed, Displaced, NewFiles};
 use crate::tally::Metric;
 
 use crate::{Engine, Error, Result};
@@ -57,7 +56,6 @@ impl Reply {
 enum Admission {
     New(Watched),
     Replay(Arc<Operation>),
-    Cached(CachedResult),
     ReadOnly(Box<Submission>, Arc<Tool>),
 }
 
@@ -65,19 +63,20 @@ enum Admission {
 pub(super) struct Submission {
     pub engine: Engine,
     pub caller: Principal,
-    tool_id: String,
+    pub tool_id: String,
     given_key: Result<IdempotencyKey, Refusal>,
     pub body: CallBody,
-    fingerprint: Digest,
+    pub fingerprint: Digest,
     /// For an email tool, the attachments that have been taken out of the arguments.
     files: Option<Result<Vec<Upload>, Refusal>>,
     /// The size of the body as it was sent.
     pub bytes: usize,
     /// Held until it is admitted, if it is heavy.
     pub turn: Option<OwnedSemaphorePermit>,
-    key_holder: Option<Arc<Operation>>,
-    rivals: Rivals,
-    full_budgets: Vec<String>,
+    pub is_seen: bool,
+    pub key_holder: Option<Arc<Operation>>,
+    pub rivals: Rivals,
+    pub full_budgets: Vec<String>,
 }
 
 impl Engine {
@@ -127,6 +126,7 @@ impl Engine {
             turn,
             rivals: Rivals { repeat_of: body.repeat_of, ..Rivals::default() },
             body,
+            is_seen: false,
             key_holder: None,
             full_budgets: Vec::new(),
         });
@@ -136,27 +136,18 @@ impl Engine {
         if submission.body.is_dry_run {
             return Box::pin(submission.dry_run_if_a_write()).await;
         }
+        if let Some(reply) = submission.find_cached().await? {
+            return Ok(reply);
+        }
         let (watched, is_replay) = match self.detach(Box::pin(submission.admit())).await? {
             Admission::New(watched) => (watched, false),
             Admission::Replay(operation) => (self.watch_stored(operation), true),
-            Admission::Cached(CachedResult { http_status, envelope, .. }) => {
-                return Ok(Reply { http_status, is_replay: true, envelope });
-            }
             Admission::ReadOnly(submission, tool) => return Box::pin(submission.for_rehearsal().read(tool)).await,
         };
         let operation = self.wait_while(&agent.tenant, watched, &[Action::Poll], request.wait).await;
         let reply = Reply::of(&Envelope { replayed: is_replay, ..self.envelope(&operation) });
-        if is_replay
-            && operation.is_final()
-            && !guard::frees_its_key(&operation)
-            && let Some(key) = operation.call.key.hash(request.tool, operation.call.subject())
-        {
-            let cached = CachedResult {
-                key_use: KeyUse::of(&operation),
-                http_status: reply.http_status,
-                envelope: reply.envelope.clone(),
-            };
-            self.shared.cache.keep_result(agent.tenant.id, agent.snapshot.era(), key, &cached);
+        if is_replay {
+            self.cache_replay(agent, &operation, &reply);
         }
         Ok(reply)
     }
@@ -198,7 +189,7 @@ impl Submission {
 
     async fn admit(mut self: Box<Self>) -> Result<(Admission, Option<Job>)> {
         if let Some(known) = self.find_early().await? {
-            return Ok((known, None));
+            return Ok((Admission::Replay(known), None));
         }
         for _ in 0..MAX_ROUNDS {
             let staged = match self.tool().cloned() {
@@ -210,7 +201,8 @@ impl Submission {
                 }
                 Some(tool) => {
                     let accepted;
-                    (self, accepted) = self.compute(|submission| submission.accepted_by(&tool).map(drop).map(|()| tool)).await?;
+                    (self, accepted) =
+                        self.compute(|submission| submission.accepted_by(&tool).map(drop).map(|()| tool)).await?;
                     match accepted {
                         Ok(tool) => return Ok((Admission::ReadOnly(self, tool), None)),
                         Err(refusal) => Err(refusal),
@@ -232,7 +224,7 @@ impl Submission {
                 Err(refusal) => Some(refusal),
             };
             if let Some(known) = Box::pin(self.look_into(refusal)).await? {
-                return Ok((known, None));
+                return Ok((Admission::Replay(known), None));
             }
         }
         Err(Error::unavailable("the same call keeps being made"))
@@ -251,11 +243,11 @@ impl Submission {
         share.compute(bytes, work).await
     }
 
-    fn tool(&self) -> Option<&Arc<Tool>> {
+    pub(super) fn tool(&self) -> Option<&Arc<Tool>> {
         self.caller.snapshot.config.tools.get(&self.tool_id).filter(|tool| !tool.is_hidden)
     }
 
-    fn subject(&self) -> &str {
+    pub(super) fn subject(&self) -> &str {
         self.caller.subject().unwrap_or_default()
     }
 
@@ -284,12 +276,8 @@ impl Submission {
         }
     }
 
-    fn key_under(&self, tool: &Tool) -> Result<IdempotencyKey, Refusal> {
+    pub(super) fn key_under(&self, tool: &Tool) -> Result<IdempotencyKey, Refusal> {
         IdempotencyKey::derive(tool, &self.body.arguments).unwrap_or_else(|| self.given_key.clone())
-    }
-
-    fn key_hash_under(&self, tool: &Tool) -> Option<KeyHash> {
-        self.key_under(tool).ok().filter(|_| tool.is_write())?.hash(&self.tool_id, self.subject())
     }
 
     fn stage(&self, tool: Arc<Tool>, session: Session) -> Result<Staged, Refusal> {
@@ -304,69 +292,5 @@ impl Submission {
         changes[0].displaces.extend(self.key_holder.clone().map(Displaced::Key));
         changes[0].files = self.uploads().cloned().map_or(NewFiles::None, NewFiles::Uploaded);
         Ok((changes, job))
-    }
-
-    /// Reads the ledger first if the call may be a retry, or if no conflict would show that it is.
-    async fn find_early(&mut self) -> Result<Option<Admission>> {
-        let (cache, tenant) = (&self.engine.shared.cache, &self.caller.tenant);
-        let Some(tool) = self.tool() else { return Ok(None) };
-        let key = self.key_hash_under(tool);
-        let seen = key.filter(|key| cache.has_seen(tenant.id, *key));
-        if let Some(key) = seen
-            && let Some(cached) = cache.result(tenant.id, self.caller.snapshot.era(), key).await
-        {
-            cached.key_use.check_replay(self.fingerprint, self.subject(), now())?;
-            return Ok(Some(Admission::Cached(cached)));
-        }
-        let (former, arguments) =
-            (tenant.former_tools(&self.caller.snapshot, &self.tool_id).await?, &self.body.arguments);
-        let had_other_hashes = former.iter().any(|then| {
-            self.key_hash_under(then) != key
-                || guard::needed_by(then, self.subject(), arguments)
-                    != guard::needed_by(tool, self.subject(), arguments)
-        });
-        if had_other_hashes || seen.is_some() { Box::pin(self.find(had_other_hashes)).await } else { Ok(None) }
-    }
-
-    /// Finds out why a call was refused or not applied. Nothing means that it is worth another round.
-    async fn look_into(&mut self, refusal: Option<Refusal>) -> Result<Option<Admission>> {
-        let has_config_moved = self.caller.catch_up().await?;
-        let refusal = refusal.filter(|_| !has_config_moved);
-        self.full_budgets.retain(|_| !has_config_moved);
-        match (self.find(refusal.is_none()).await?, refusal) {
-            (None, Some(refusal)) => Err(refusal.into()),
-            (known, _) => Ok(known),
-        }
-    }
-
-    /// The operation that this call is a retry of, under the tool's key or one that it had before.
-    async fn find(&mut self, with_rivals: bool) -> Result<Option<Admission>> {
-        let tenant = Arc::clone(&self.caller.tenant);
-        let former = tenant.former_tools(&self.caller.snapshot, &self.tool_id).await?;
-        // Read before the key, so that a twin which lands in between is replayed and not taken for a duplicate.
-        if let Some(tool) = self.tool().filter(|_| with_rivals) {
-            self.rivals = Rivals {
-                repeat_of: self.body.repeat_of,
-                ..tenant.rivals(tool, &former, self.subject(), &self.body.arguments).await?
-            };
-        }
-        let mut keys =
-            Vec::from_iter(self.tool().into_iter().chain(&former).filter_map(|tool| self.key_hash_under(tool)));
-        keys.dedup();
-        self.key_holder = None;
-        for key in keys {
-            match tenant.store.key_holder(key).await? {
-                Some(Holder::Purged(id)) => return Err(guard::expired_key(id).into()),
-                Some(Holder::Operation(holder)) if guard::frees_its_key(&holder) => {
-                    self.key_holder = self.key_holder.take().or(Some(holder))
-                }
-                Some(Holder::Operation(holder)) => {
-                    KeyUse::of(&holder).check_replay(self.fingerprint, self.subject(), now())?;
-                    return Ok(Some(Admission::Replay(self.engine.summed_up(&tenant, holder).await?)));
-                }
-                None => {}
-            }
-        }
-        Ok(None)
     }
 }

@@ -47,5 +47,5 @@ entity!(outbox "outbox" key(tenant_id: Uuid, id: Uuid)
 entity!(event "event" key(tenant_id: Uuid, operation_id: Uuid, revision: i32) entries: Vec<u8>);
 entity!(ledger "ledger" key(tenant_id: Uuid, id: Uuid)
     stands_for: Option<Uuid>, tool: String, subject: String, key_hash: Option<Bytes>, guard_hash: Option<Bytes>, call: Vec<u8>, plan: Vec<u8>,
-    request_body: Vec<u8>, 
+    request_body: Option<Bytes>,
     status: Option<String>, outcome: Option<String>, revision: Option<i32>, progress: Option<Bytes>);

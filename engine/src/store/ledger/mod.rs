@@ -196,7 +196,7 @@ impl Store {
                    WHERE o.ctid = (SELECT ctid FROM operation WHERE (tenant_id, id) = ($1, new.id))";
         let (plans, bodies): (Vec<_>, Vec<_>) = operations.iter().map(|operation| row::plan_columns(operation)).unzip();
         let (ids, bodies) =
-            (Vec::from_iter(operations.iter().map(|it| it.id.0)), Vec::from_iter(bodies.iter().map(|it| &it[..])));
+            (Vec::from_iter(operations.iter().map(|it| it.id.0)), Vec::from_iter(bodies.iter().map(Option::as_deref)));
         let replaced =
             sqlx::query(sql).bind(self.tenant.0).bind(ids).bind(plans).bind(bodies).execute(connection).await?;
         if replaced.rows_affected() == operations.len() as u64 {

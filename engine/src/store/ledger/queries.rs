@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, Select};
-use writgate_domain::call::{GuardHash, KeyHash};
+use writgate_domain::call::{Call, GuardHash, KeyHash};
 use writgate_domain::id::OperationId;
 use writgate_domain::operation::trail::Entry;
 use writgate_domain::operation::{Operation, Plan, Queue};
@@ -76,7 +76,7 @@ impl Store {
         let sql = "SELECT count(*) FROM (
                        SELECT sum(size) OVER (ORDER BY position) - size AS before
                        FROM unnest($2::uuid[]) WITH ORDINALITY AS wanted (id, position),
-                       LATERAL (SELECT coalesce(max(length(call) + length(plan) + length(request_body) + length(progress)), 0)
+                       LATERAL (SELECT coalesce(max(length(call) + length(plan) + coalesce(length(request_body), length(call)) + length(progress)), 0)
                                 FROM ledger WHERE (tenant_id, id) = ($1, wanted.id)) AS stored (size)
                    ) running WHERE before < $3";
         let count = sqlx::query_scalar(sql).bind(self.tenant.0).bind(Vec::from_iter(ids.iter().map(|id| id.0)));
@@ -111,10 +111,10 @@ impl Store {
 /// Nothing for a row that retention has emptied.
 fn restore(row: ledger::Model) -> Result<Option<Arc<Operation>>> {
     let Some((revision, progress)) = row.revision.zip(row.progress) else { return Ok(None) };
-    let mut plan: Plan = serde_json::from_slice(&row.plan)?;
+    let (call, mut plan): (Call, Plan) = (serde_json::from_slice(&row.call)?, serde_json::from_slice(&row.plan)?);
     if let Some(request) = plan.prepared.as_mut().and_then(|prepared| prepared.request.as_mut()) {
-        request.body = row.request_body.into();
+        request.body = row.request_body.unwrap_or_else(|| call.arguments.text().into()).into();
     }
-    let (call, progress) = (serde_json::from_slice(&row.call)?, serde_json::from_slice(&progress)?);
+    let (call, progress) = (Arc::new(call), serde_json::from_slice(&progress)?);
     Ok(Some(Arc::new(Operation { id: OperationId(row.id), revision, call, plan: Arc::new(plan), progress })))
 }

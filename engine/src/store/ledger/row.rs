@@ -46,7 +46,7 @@ struct New {
     guard: Option<GuardHash>,
     call: Vec<u8>,
     plan: Vec<u8>,
-    request_body: Bytes,
+    request_body: Option<Bytes>,
 }
 
 impl Row {
@@ -109,7 +109,10 @@ impl Row {
 
     pub fn size(&self) -> usize {
         self.progress.len()
-            + self.new.as_ref().map_or(0, |new| new.call.len() + new.plan.len() + new.request_body.len())
+            + self
+                .new
+                .as_ref()
+                .map_or(0, |new| new.call.len() + new.plan.len() + new.request_body.as_ref().map_or(0, Bytes::len))
     }
 
     /// Statements that take their rows in one order cannot deadlock. Rivals for a key nearly always
@@ -119,8 +122,10 @@ impl Row {
     }
 }
 
-pub fn plan_columns(operation: &Operation) -> (Vec<u8>, Bytes) {
-    (json(&operation.plan), operation.plan.request().map(|request| request.body.clone()).unwrap_or_default())
+/// The plan, and its request's body unless that is the text of the call's arguments.
+pub fn plan_columns(operation: &Operation) -> (Vec<u8>, Option<Bytes>) {
+    let body = operation.plan.request().map(|request| request.body.clone()).unwrap_or_default();
+    (json(&operation.plan), Some(body).filter(|body| body != operation.call.arguments.text()))
 }
 
 /// A record's id, short enough for an index.
@@ -144,8 +149,17 @@ pub async fn commit(connection: &mut PgConnection, rows: &[&Row]) -> sqlx::Resul
         .bind(fenced_tenants)
         .bind(rows.iter().map(|row| row.tenant).bind_iter())
         .bind(rows.iter().map(|row| row.id).bind_iter())
-        .bind(rows.iter().map(|row| row.revision).bind_iter())
         .bind(rows.iter().map(|row| row.epoch).bind_iter())
+        .bind(new().map(|new| new.map(|new| &new.tool[..])).bind_iter())
+        .bind(new().map(|new| new.map(|new| &new.subject[..])).bind_iter())
+        .bind(new().map(|new| new.map(|new| new.keeps_key)).bind_iter())
+        .bind(new().map(|new| new.and_then(|new| new.key.as_ref()).map(|key| &key.0[..])).bind_iter())
+        .bind(new().map(|new| new.and_then(|new| new.guard.as_ref()).map(|guard| &guard.0[..])).bind_iter())
+        .bind(new().map(|new| new.map(|new| &new.call[..])).bind_iter())
+        .bind(new().map(|new| new.map(|new| &new.plan[..])).bind_iter())
+        .bind(new().map(|new| new.and_then(|new| new.request_body.as_deref())).bind_iter())
+        .bind(new().map(|new| new.map(|new| new.agent)).bind_iter())
+        .bind(rows.iter().map(|row| row.revision).bind_iter())
         .bind(rows.iter().map(|row| row.status).bind_iter())
         .bind(rows.iter().map(|row| row.outcome).bind_iter())
         .bind(rows.iter().map(|row| row.queue).bind_iter())
@@ -153,19 +167,10 @@ pub async fn commit(connection: &mut PgConnection, rows: &[&Row]) -> sqlx::Resul
         .bind(rows.iter().map(|row| row.needed_until).bind_iter())
         .bind(rows.iter().map(|row| &row.progress[..]).bind_iter())
         .bind(rows.iter().map(|row| row.entries.as_deref()).bind_iter())
-        .bind(new().map(|new| new.map(|new| new.keeps_key)).bind_iter())
-        .bind(new().map(|new| new.map(|new| &new.tool[..])).bind_iter())
-        .bind(new().map(|new| new.and_then(|new| new.key.as_ref()).map(|key| &key.0[..])).bind_iter())
-        .bind(new().map(|new| new.and_then(|new| new.guard.as_ref()).map(|guard| &guard.0[..])).bind_iter())
-        .bind(new().map(|new| new.map(|new| &new.call[..])).bind_iter())
-        .bind(new().map(|new| new.map(|new| &new.plan[..])).bind_iter())
-        .bind(new().map(|new| new.map(|new| &new.request_body[..])).bind_iter())
-        .bind(new().map(|new| new.map(|new| &new.subject[..])).bind_iter())
-        .bind(new().map(|new| new.map(|new| new.agent)).bind_iter())
         .bind(rows.iter().map(|row| row.record_id.as_deref()).bind_iter())
         .bind(rows.iter().map(|row| row.audience.as_deref()).bind_iter());
     // Postgres sends the row before it commits. Only the end of the whole answer says that it has.
-    let positions: Vec<Vec<i64>> = statement.fetch_all(connection).await?;
+    let positions: Vec<Vec<i32>> = statement.fetch_all(connection).await?;
     let mut is_applied = vec![false; rows.len()];
     positions.into_iter().flatten().for_each(|position| is_applied[position as usize - 1] = true);
     Ok(is_applied)
