@@ -19,6 +19,7 @@ is_present() {
     redis) has redis-server || has valkey-server ;;
     browser) has chromedriver && { has chromium || has chromium-browser || has google-chrome || [ -d "/Applications/Google Chrome.app" ]; } ;;
     dovecot) { has dovecot || [ -x /usr/sbin/dovecot ]; } && { ! has apt-get || [ -x /usr/lib/dovecot/submission ]; } ;;
+    pgbouncer) has pgbouncer || [ -x /usr/sbin/pgbouncer ] ;;
     iproute2) has ip ;;
     node) has node && has npm ;;
     python) python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null ;;
@@ -57,8 +58,9 @@ apt_install_without_starting() {
     printf '#!/bin/sh\nexit 101\n' >"$policy" && chmod +x "$policy"
   fi
   DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" || return
-  # Nor is a mail server to come up with the machine.
+  # Nor is a mail server or a pooler to come up with the machine.
   case " $* " in *" dovecot-imapd "*) [ -n "$had_dovecot" ] || update-rc.d dovecot disable || true ;; esac
+  case " $* " in *" pgbouncer "*) update-rc.d pgbouncer disable || true ;; esac
 }
 
 install_missing() {

@@ -11,6 +11,7 @@ mod output;
 mod server;
 mod settings;
 mod show;
+mod traces;
 
 use std::process::ExitCode;
 
@@ -49,6 +50,8 @@ enum Command {
     Worker,
     /// Bring the database's schema up to date
     Migrate,
+    /// Check the settings, the database, Redis and the master key, and say how to fix what is wrong
+    Doctor,
     /// After a restore or a lossy failover: pause every organisation, and make every unsettled write unknown
     Recover,
     /// Encrypt under WRITGATE_MASTER_KEY whatever is still under WRITGATE_SPARE_MASTER_KEY
@@ -88,15 +91,17 @@ async fn main() -> ExitCode {
         Ok(arguments) => arguments,
         Err(error) => return Output::new(std::env::args_os().any(|word| word == "--json")).wrong_usage(&error),
     };
-    log::start();
-
     let output = Output::new(arguments.json);
+    if let Err(error) = log::start() {
+        return output.failure(&error.into());
+    }
     let outcome = match arguments.command {
         Command::Demo(arguments) => commands::demo::run(arguments, &output).await,
         Command::Dev(arguments) => commands::dev::run(arguments, &output).await,
         Command::Serve(arguments) => commands::serve::run(arguments, &output).await,
         Command::Worker => commands::worker::run(&output).await,
         Command::Migrate => commands::migrate::run(&output).await,
+        Command::Doctor => commands::doctor::run(&output).await,
         Command::Recover => commands::recover::run(&output).await,
         Command::Rekey => commands::rekey::run(&output).await,
         Command::Org(command) => commands::org::run(command, &output).await,

@@ -3,16 +3,19 @@
 use std::net::{SocketAddr, TcpListener};
 use std::time::Duration;
 
-use actix_web::dev::ServerHandle;
+use actix_web::dev::{Server, ServerHandle};
 use actix_web::web::Data;
 use actix_web::{App, HttpServer};
 use anyhow::{Context, Result};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use opentelemetry_sdk::trace::SdkTracerProvider;
 use tokio::net::TcpSocket;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 use writgate_engine::Engine;
 
-use crate::settings::Backing;
+use crate::settings::{self, Backing};
+use crate::{log, traces};
 
 /// Twice the default timeout of a send. One that takes longer is reconciled by another process.
 const DRAIN_PATIENCE: Duration = Duration::from_secs(60);
@@ -26,21 +29,26 @@ const KEEP_ALIVE: Duration = Duration::from_secs(75);
 
 pub struct Gateway {
     pub engine: Engine,
-    http: Option<ServerHandle>,
+    servers: Vec<ServerHandle>,
+    traces: Option<SdkTracerProvider>,
     stop_worker: CancellationToken,
 }
 
 impl Gateway {
     /// Without a listener, it is a worker alone.
     pub async fn start(backing: Backing, listener: Option<TcpListener>, with_worker: bool) -> Result<Self> {
-        let engine =
-            Engine::start(backing.settings(listener.as_ref().map(TcpListener::local_addr).transpose()?)?).await?;
-        let http = listener.map(|listener| serve(engine.clone(), listener)).transpose()?;
+        allow_many_sockets();
+        let monitoring = settings::metrics_listen()?.map(bind).transpose()?;
+        let settings = backing.settings(listener.as_ref().map(TcpListener::local_addr).transpose()?)?;
+        let traces = settings.is_traced.then(traces::start).transpose()?;
+        let engine = Engine::start(settings).await?;
+        let servers = [listener.map(|it| serve(engine.clone(), it)), monitoring.map(|it| monitor(engine.clone(), it))];
+        let servers = servers.into_iter().flatten().collect::<Result<_>>()?;
         let stop_worker = CancellationToken::new();
         if with_worker {
             tokio::spawn(writgate_worker::run(engine.clone(), stop_worker.clone()));
         }
-        Ok(Self { engine, http, stop_worker })
+        Ok(Self { engine, servers, traces, stop_worker })
     }
 
     /// Sends run on the HTTP workers' runtimes, so they are drained before those stop.
@@ -49,9 +57,21 @@ impl Gateway {
         if !self.engine.drain(DRAIN_PATIENCE).await {
             tracing::warn!("stopping with work in flight, which will be reconciled when its lease runs out");
         }
-        if let Some(http) = self.http {
-            http.stop(true).await;
+        for server in self.servers {
+            server.stop(true).await;
         }
+        if let Some(Err(error)) = self.traces.map(|traces| traces.shutdown()) {
+            tracing::warn!(%error, "the last spans were not exported");
+        }
+    }
+}
+
+/// Each waiting call holds up to two, and a shell or systemd starts a process with a soft limit of 1,024.
+fn allow_many_sockets() {
+    let raised =
+        getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
+    if let Err(error) = raised {
+        tracing::debug!(%error, "the limit on open files stays as it is");
     }
 }
 
@@ -60,6 +80,7 @@ fn serve(engine: Engine, listener: TcpListener) -> Result<ServerHandle> {
         App::new()
             .app_data(Data::new(engine.for_this_runtime()))
             .app_data(Data::new(writgate_web::ApiDocument(writgate_api::document)))
+            .wrap_fn(log::with_request_id)
             .configure(writgate_api::routes)
             .configure(writgate_web::routes)
     };
@@ -70,9 +91,19 @@ fn serve(engine: Engine, listener: TcpListener) -> Result<ServerHandle> {
         .shutdown_timeout(CLOSE_PATIENCE_SECONDS)
         .listen(listener)?
         .run();
+    Ok(spawn(server))
+}
+
+fn monitor(engine: Engine, listener: TcpListener) -> Result<ServerHandle> {
+    let app = move || App::new().app_data(Data::new(engine.clone())).configure(writgate_api::monitoring::routes);
+    let server = HttpServer::new(app).workers(1).disable_signals().shutdown_timeout(CLOSE_PATIENCE_SECONDS);
+    Ok(spawn(server.listen(listener)?.run()))
+}
+
+fn spawn(server: Server) -> ServerHandle {
     let handle = server.handle();
     tokio::spawn(server);
-    Ok(handle)
+    handle
 }
 
 pub fn bind(address: SocketAddr) -> Result<TcpListener> {
@@ -85,7 +116,9 @@ pub fn bind(address: SocketAddr) -> Result<TcpListener> {
         socket.bind(address)?;
         socket.listen(BACKLOG)?.into_std()
     };
-    bind().with_context(|| format!("cannot listen on {address}; set WRITGATE_LISTEN to another address"))
+    bind().with_context(|| {
+        format!("cannot listen on {address}; set WRITGATE_LISTEN, or WRITGATE_METRICS_LISTEN, to another")
+    })
 }
 
 /// Cancelled by Ctrl-C, SIGTERM or a hang-up. From this call on, they no longer end the process themselves.

@@ -6,10 +6,11 @@ use std::num::NonZeroUsize;
 use std::str::FromStr;
 use std::time::Duration;
 
+use clap::ValueEnum;
 use ipnet::IpNet;
 use url::Url;
 use writgate_domain::egress::EgressFilter;
-use writgate_engine::{Error, Mailer, MasterKey, Result, Settings};
+use writgate_engine::{Error, Mailer, MasterKey, RedisAddress, Result, Settings};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 const DEFAULT_SENDS_IN_FLIGHT: usize = 256;
@@ -18,7 +19,7 @@ const DEFAULT_RETENTION: Duration = Duration::from_secs(90 * 24 * 3600);
 /// Where the data is: from the environment, or in a private folder.
 pub struct Backing {
     pub database_url: String,
-    pub redis_url: Option<String>,
+    pub redis: Option<RedisAddress>,
     pub master_key: MasterKey,
     /// Ranges that may be reached beside those of `WRITGATE_EGRESS_ALLOW`.
     pub also_allowed: Vec<IpNet>,
@@ -28,7 +29,7 @@ impl Backing {
     pub fn from_environment() -> Result<Self> {
         Ok(Self {
             database_url: database_url()?,
-            redis_url: get("WRITGATE_REDIS_URL"),
+            redis: redis()?,
             master_key: require(
                 "WRITGATE_MASTER_KEY",
                 "make one with `openssl rand -base64 32`, and keep it: it encrypts every secret",
@@ -48,7 +49,7 @@ impl Backing {
         Ok(Settings {
             database_url: self.database_url,
             master_key: self.master_key,
-            redis_url: self.redis_url,
+            redis: self.redis,
             public_url: public_url(listening_on)?,
             egress: EgressFilter::allowing(allowed),
             proxies: list("WRITGATE_EGRESS_PROXIES", "an address such as http://proxy.internal:3128", Url::parse)?,
@@ -65,6 +66,8 @@ impl Backing {
             })?,
             allows_sign_up: parsed("WRITGATE_SIGN_UP", "true or false", |text| text.to_lowercase().parse::<bool>())?
                 .unwrap_or(false),
+            is_traced: get("OTEL_EXPORTER_OTLP_ENDPOINT").or(get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")).is_some()
+                && !get("OTEL_SDK_DISABLED").is_some_and(|it| it.eq_ignore_ascii_case("true")),
         })
     }
 }
@@ -76,10 +79,36 @@ pub fn database_url() -> Result<String> {
     )
 }
 
-/// Nothing if it is not set.
+fn redis() -> Result<Option<RedisAddress>> {
+    let sentinels = list("WRITGATE_REDIS_SENTINELS", "an address", String::from_str)?;
+    let url = match sentinels.is_empty() {
+        true => get("WRITGATE_REDIS_URL"),
+        false => Some(require("WRITGATE_REDIS_URL", "with sentinels, set it to redis://NAME, the master's name")?),
+    };
+    url.map(|url| RedisAddress::new(&url, &sentinels)).transpose()
+}
+
 pub fn listen() -> Result<Option<SocketAddr>> {
+    address("WRITGATE_LISTEN")
+}
+
+pub fn metrics_listen() -> Result<Option<SocketAddr>> {
+    address("WRITGATE_METRICS_LISTEN")
+}
+
+fn address(name: &str) -> Result<Option<SocketAddr>> {
     let first = |text: &str| text.to_socket_addrs()?.next().ok_or(std::io::Error::from(std::io::ErrorKind::NotFound));
-    parsed("WRITGATE_LISTEN", "an address and port such as 127.0.0.1:8080", first)
+    parsed(name, "an address and port such as 127.0.0.1:8080", first)
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum LogFormat {
+    Json,
+    Text,
+}
+
+pub fn log_format() -> Result<Option<LogFormat>> {
+    parsed("WRITGATE_LOG_FORMAT", "json or text", |text| LogFormat::from_str(text, true))
 }
 
 fn public_url(listening_on: Option<SocketAddr>) -> Result<String> {

@@ -7,6 +7,7 @@ mod confirmations;
 mod extract;
 mod functions;
 mod mcp;
+pub mod monitoring;
 mod openapi;
 mod operations;
 mod operator;

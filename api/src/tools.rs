@@ -15,7 +15,7 @@ use writgate_engine::access::{MayCall, MayRead};
 use writgate_engine::{CallRequest, DryRun, Engine, Wait};
 
 use crate::answer::{Answer, Items, Reply, Responses, ok};
-use crate::extract::{Auth, Body, IdempotencyKey, Prefer, Query};
+use crate::extract::{Auth, Body, IdempotencyKey, Prefer, Query, Traceparent};
 use crate::functions::{Definition, Format};
 use crate::openapi::Operation;
 
@@ -53,12 +53,13 @@ pub async fn call(
     id: Path<String>,
     key: IdempotencyKey,
     prefer: Prefer,
+    traceparent: Traceparent,
     body: Body<CallBody>,
 ) -> Answer<Called> {
     let idempotency_key = key.read()?;
     let body = body.of_call(&agent, Some(&id)).await?;
-    let reply =
-        engine.call(agent, CallRequest { tool: &id, idempotency_key, body, wait: prefer.or(Wait::USUAL) }).await?;
+    let (wait, traceparent) = (prefer.or(Wait::USUAL), traceparent.read());
+    let reply = engine.call(agent, CallRequest { tool: &id, idempotency_key, body, wait, traceparent }).await?;
 
     let mut response = HttpResponse::build(StatusCode::from_u16(reply.http_status).unwrap_or(StatusCode::ACCEPTED));
     if reply.is_replay {

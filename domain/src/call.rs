@@ -90,6 +90,9 @@ pub struct Call {
     /// Set for an email: its attachments, whose bytes are stored apart.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub files: Option<Vec<File>>,
+    /// The span of the call, if traces were on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub traceparent: Option<String>,
 }
 
 impl Call {

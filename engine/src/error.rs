@@ -6,6 +6,8 @@ use futures_util::FutureExt;
 use sea_orm::{DbErr, RuntimeErr};
 use writgate_domain::refusal::{Code, Refusal};
 
+use crate::metrics::METRICS;
+
 /// A caller hears within 5 s that the database cannot be reached.
 const DATABASE_PATIENCE: Duration = Duration::from_millis(4500);
 
@@ -43,6 +45,7 @@ impl Error {
         match self {
             Self::Refused(refusal) => *refusal,
             Self::Unavailable(_) | Self::CommitInDoubt(_) => {
+                METRICS.faults.add("unavailable");
                 tracing::warn!(cause = %self, "refused a request for now");
                 Refusal::new(
                     Code::Unavailable,
@@ -51,6 +54,7 @@ impl Error {
                 )
             }
             Self::Setting(_) | Self::Internal(_) => {
+                METRICS.faults.add("internal");
                 tracing::error!(cause = %self, "a request failed");
                 Refusal::new(Code::Internal, "Writgate met a fault of its own, which is in its log.", hint)
             }

@@ -7,10 +7,12 @@ pub mod access;
 pub mod admin;
 mod cache;
 mod clock;
+pub mod doctor;
 mod error;
 mod hints;
 mod intake;
 mod listing;
+mod metrics;
 mod notify;
 pub mod operator;
 mod pipeline;
@@ -21,6 +23,7 @@ mod share;
 mod store;
 mod tally;
 mod tenant;
+mod trace;
 mod upstream;
 
 use std::sync::Arc;
@@ -33,6 +36,7 @@ use writgate_domain::egress::EgressFilter;
 use writgate_domain::envelope::Envelope;
 use writgate_domain::operation::Operation;
 
+pub use cache::RedisAddress;
 pub use clock::{now, random_token};
 pub use error::{Error, Result};
 pub use intake::Incoming;
@@ -44,7 +48,6 @@ pub use rotation::Rekeyed;
 pub use secrets::MasterKey;
 pub use store::{COMMIT_STATEMENT, DeliveryState, Filter, SESSION_SETTINGS, Work, migrate};
 pub use tenant::Limits;
-
 pub use upstream::{Mailer, list_mcp_tools};
 
 use self::access::Logins;
@@ -58,7 +61,7 @@ use self::upstream::Outbound;
 pub struct Settings {
     pub database_url: String,
     pub master_key: MasterKey,
-    pub redis_url: Option<String>,
+    pub redis: Option<RedisAddress>,
     /// Where people reach the dashboard, with no slash at its end.
     pub public_url: String,
     pub egress: EgressFilter,
@@ -72,6 +75,8 @@ pub struct Settings {
     /// Without it, there is no operator's console.
     pub operator_key: Option<String>,
     pub allows_sign_up: bool,
+    /// Whether calls and sends make OpenTelemetry spans.
+    pub is_traced: bool,
 }
 
 /// Cheap to clone. Sockets belong to the runtime that opened them, so each runtime takes a handle
@@ -109,7 +114,7 @@ impl Engine {
 
         let (hints, stopped) = (Arc::<Hints>::default(), CancellationToken::new());
         let shared = Shared {
-            cache: Cache::start(settings.redis_url.as_deref(), Arc::clone(&hints), stopped.clone())?,
+            cache: Cache::start(settings.redis.clone(), Arc::clone(&hints), stopped.clone()),
             tenants: Tenants::default(),
             logins: Logins::default(),
             sign_ups: rate::Bucket::default(),
@@ -144,6 +149,13 @@ impl Engine {
     pub async fn check_ready(&self) -> Result<()> {
         self.refuse_if_draining()?;
         error::in_time(self.shared.database.ping()).await
+    }
+
+    /// In the OpenMetrics text format.
+    pub async fn metrics(&self) -> String {
+        let waiting = error::in_time(self.shared.database.waiting()).await;
+        let waiting = waiting.inspect_err(|error| tracing::warn!(%error, "what waits could not be counted"));
+        metrics::METRICS.render(waiting.ok(), self.shared.cache.is_up())
     }
 
     /// Takes no more work, lets sends in flight finish and be recorded, and then answers all who wait.

@@ -31,17 +31,25 @@ pub struct Rekeyed {
 
 pub async fn take_up_key(database: &Database, key: &MasterKey) -> Result<()> {
     let checks = database.master_key_checks(&check_of(key)).await?;
-    let count_open = |key: &MasterKey| {
-        checks.chunks(CHECK_BYTES).filter(|check| key.open(CHECK_OWNER, CHECK_LABEL, check).is_some()).count()
-    };
-    match count_open(key) {
+    require_fit(&checks, key)?;
+    if count_open(&checks, &key.without_spare()) == 0 {
+        database.add_master_key_check(&check_of(key)).await?;
+    }
+    Ok(())
+}
+
+pub fn require_fit(checks: &[u8], key: &MasterKey) -> Result<()> {
+    match count_open(checks, key) {
         0 => Err(Error::Setting("WRITGATE_MASTER_KEY is not the key that this database was set up with".into())),
         open if open * CHECK_BYTES < checks.len() => Err(Error::Setting(
             "this database is under two master keys: give the other one as WRITGATE_SPARE_MASTER_KEY until `writgate rekey` has finished".into(),
         )),
-        _ if count_open(&key.without_spare()) == 0 => database.add_master_key_check(&check_of(key)).await,
         _ => Ok(()),
     }
+}
+
+fn count_open(checks: &[u8], key: &MasterKey) -> usize {
+    checks.chunks(CHECK_BYTES).filter(|check| key.open(CHECK_OWNER, CHECK_LABEL, check).is_some()).count()
 }
 
 fn check_of(key: &MasterKey) -> Vec<u8> {

@@ -1,5 +1,5 @@
 //! Counts for the overview. They gather in memory and are added to the database every few seconds,
-//! so they cost a call no commit, and a process that is killed loses its last few.
+//! so they cost a call no commit, and a process that is killed loses its last few. They feed the metrics too.
 
 use std::collections::{BTreeMap, HashSet};
 use std::time::{Duration, Instant};
@@ -10,6 +10,7 @@ use writgate_domain::id::KeyId;
 use writgate_domain::operation::{Approval, Evidence, Operation, Outcome, Status};
 
 use crate::error::in_time;
+use crate::metrics::METRICS;
 use crate::tenant::Tenant;
 use crate::{Engine, Result, now};
 
@@ -54,6 +55,16 @@ pub struct Tally {
 
 impl Tally {
     pub fn add(&self, metric: Metric, label: &str, amount: i64) {
+        match metric {
+            Metric::Call => METRICS.calls.add(label),
+            Metric::Settled => METRICS.outcomes.add(label),
+            Metric::Duplicate if label == "replayed" => drop(METRICS.replays.inc()),
+            Metric::Duplicate => drop(METRICS.duplicates_refused.inc()),
+            Metric::Approval => {}
+            Metric::Doubt => METRICS.doubts_ended.add(label),
+            Metric::Answered | Metric::InDoubt | Metric::Unreached => METRICS.sends.add(metric.into()),
+            Metric::SendMicros => METRICS.upstream_seconds.observe(amount as f64 / 1e6),
+        }
         let mut counts = self.counts.lock();
         let labels = counts.sums.entry(metric).or_default();
         match labels.get_mut(label) {

@@ -11,6 +11,10 @@ const MIGRATIONS: &[Sql] = &[
     Sql { name: "m0005_commits", statements: include_str!("m0005_commits.sql") },
 ];
 
+pub fn names() -> Vec<&'static str> {
+    MIGRATIONS.iter().map(|migration| migration.name).collect()
+}
+
 /// Applies what is missing, all or nothing. Replicas that start together take turns.
 pub async fn apply(database: &DatabaseConnection) -> Result<(), DbErr> {
     let transaction = database.begin().await?;

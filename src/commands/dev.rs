@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use writgate::local::{Postgres, Redis};
 use writgate_engine::operator::NewOrganisation;
-use writgate_engine::{MasterKey, random_token};
+use writgate_engine::{MasterKey, RedisAddress, random_token};
 
 use crate::output::Output;
 use crate::server::{Gateway, bind, stop_signal};
@@ -85,7 +85,7 @@ impl Local {
         let (postgres, redis) = (Postgres::start(&folder.join("postgres"))?, Redis::start_if_installed()?);
         let backing = Backing {
             database_url: postgres.url(),
-            redis_url: redis.as_ref().map(Redis::url),
+            redis: redis.as_ref().map(|redis| RedisAddress::new(&redis.url(), &[])).transpose()?,
             master_key,
             also_allowed: vec!["127.0.0.0/8".parse()?, "::1/128".parse()?],
         };

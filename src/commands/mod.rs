@@ -4,6 +4,7 @@ pub mod access;
 pub mod call;
 pub mod demo;
 pub mod dev;
+pub mod doctor;
 pub mod drill;
 pub mod import;
 pub mod login;

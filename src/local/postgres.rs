@@ -54,18 +54,26 @@ impl Postgres {
         } else {
             cluster.stop_leftover()
         }
-        Ok(Self { process: cluster.run()?, cluster })
+        Ok(Self { process: cluster.run(&[])?, cluster })
     }
 
     /// Starts it again, at the same address.
     pub fn restart(&mut self) -> Result<()> {
+        self.restart_with(&[])
+    }
+
+    pub fn restart_with(&mut self, arguments: &[String]) -> Result<()> {
         self.process.end(Signal::SIGINT);
-        self.process = self.cluster.run()?;
+        self.process = self.cluster.run(arguments)?;
         Ok(())
     }
 
+    pub fn socket_folder(&self) -> &Path {
+        self.cluster.sockets.path()
+    }
+
     pub fn url(&self) -> String {
-        format!("postgres://writgate@localhost:{PORT}/postgres?host={}", self.cluster.sockets.path().display())
+        format!("postgres://writgate@localhost:{PORT}/postgres?host={}", self.socket_folder().display())
     }
 }
 
@@ -127,7 +135,7 @@ impl Cluster {
         }
     }
 
-    fn run(&self) -> Result<Tethered> {
+    fn run(&self, arguments: &[String]) -> Result<Tethered> {
         let mut process = Tethered::spawn(
             self.binaries.join("postgres"),
             Signal::SIGINT,
@@ -137,7 +145,8 @@ impl Cluster {
                     .args(["-h", "", "-p", PORT, "-N", "200", "-D"])
                     .arg(&self.data)
                     .arg("-k")
-                    .arg(self.sockets.path());
+                    .arg(self.sockets.path())
+                    .args(arguments);
             },
         )?;
         let pid = process.id().to_string();

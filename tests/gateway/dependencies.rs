@@ -12,7 +12,11 @@ fn offer(shop: &Shop, times: &[&str]) {
 }
 
 async fn diary(times: &[&str], edits: &[(&str, &str)]) -> (Org, Shop) {
-    let (org, shop) = start(&[]).await;
+    diary_on(Stack::shared(), times, edits).await
+}
+
+pub async fn diary_on(stack: &Stack, times: &[&str], edits: &[(&str, &str)]) -> (Org, Shop) {
+    let (org, shop) = start_on(stack, &[]).await;
     let file = include_str!("../../src/commands/demo/tools.yaml")
         .replace("SHOP_URL", &shop.url)
         .replace("timeout_ms: 1000", "timeout_ms: 30000");
@@ -22,7 +26,7 @@ async fn diary(times: &[&str], edits: &[(&str, &str)]) -> (Org, Shop) {
     (org, shop)
 }
 
-async fn book(org: &Org, key: &str, notes: &str) -> Answer {
+pub async fn book(org: &Org, key: &str, notes: &str) -> Answer {
     org.call_with("book_tasting", key, json!({"arguments": {"date": "2027-03-01", "notes": notes}})).await
 }
 

@@ -11,7 +11,7 @@ async fn a_commit_reaches_rows_by_their_key_however_empty_the_tables_look() {
     let stack = Stack::bare();
     assert!(stack.run(&["migrate"], "").status.success());
     let mut database = stack.database().await;
-    database.execute(SESSION_SETTINGS).await.unwrap();
+    database.execute(SESSION_SETTINGS.as_str()).await.unwrap();
     database.execute(AssertSqlSafe(format!("PREPARE commit_all AS {COMMIT_STATEMENT}"))).await.unwrap();
     let parameters = (1..).take_while(|n| COMMIT_STATEMENT.contains(&format!("${n}::"))).count();
     for statistics in ["SELECT", "VACUUM ANALYZE"] {

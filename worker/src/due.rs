@@ -59,8 +59,9 @@ async fn pass(engine: &Engine, work: Work, room: &mut Room) -> Result<Duration> 
         let (engine, permits) =
             (engine.clone(), [&room.total, of_tenant].map(|permits| Arc::clone(permits).try_acquire_owned()));
         tokio::spawn(async move {
+            let operation_id = claim.operation().map(tracing::field::display);
             if let Err(error) = engine.work_on(claim).await {
-                tracing::warn!(%error, "due work is left for another pass");
+                tracing::warn!(operation_id, %error, "due work is left for another pass");
             }
             drop(permits);
         });

@@ -100,8 +100,13 @@ pub async fn dry_run(
 ) -> Answer<CallAnswer> {
     let DryRun { key, arguments } = body.large_json(MAX_BODY_BYTES, &admin).await?;
     let body = Json::of(&json!({"arguments": arguments, "dry_run": true}));
-    let request =
-        CallRequest { tool: &id, idempotency_key: None, body: body.text().to_owned().into(), wait: Wait::USUAL };
+    let request = CallRequest {
+        tool: &id,
+        idempotency_key: None,
+        body: body.text().to_owned().into(),
+        wait: Wait::USUAL,
+        traceparent: None,
+    };
     Ok(Reply::of(engine.call_as(&admin, &key, request).await?.envelope).standing_for())
 }
 

@@ -1,4 +1,4 @@
-//! `Idempotency-Key` and `Prefer`.
+//! `Idempotency-Key`, `traceparent` and `Prefer`.
 
 use std::convert::Infallible;
 use std::future::{Ready, ready};
@@ -43,6 +43,35 @@ impl Describe for IdempotencyKey {
              on every retry of it. 1 to 255 visible ASCII characters, bare or in double quotes.",
             json!({"type": "string", "pattern": "^([!-~]{1,255}|\"[!-~]{1,255}\")$"}),
         );
+    }
+}
+
+#[derive(Clone)]
+pub struct Traceparent(Option<HeaderValue>);
+
+impl Traceparent {
+    pub fn of(request: &HttpRequest) -> Self {
+        Self(request.headers().get(const { HeaderName::from_static("traceparent") }).cloned())
+    }
+
+    pub fn read(&self) -> Option<&str> {
+        self.0.as_ref()?.to_str().ok()
+    }
+}
+
+impl FromRequest for Traceparent {
+    type Error = Infallible;
+    type Future = Ready<Result<Self, Infallible>>;
+
+    fn from_request(request: &HttpRequest, _: &mut dev::Payload) -> Self::Future {
+        ready(Ok(Self::of(request)))
+    }
+}
+
+impl Describe for Traceparent {
+    fn describe(operation: &mut Operation) {
+        let meaning = "The W3C trace context. If the gateway exports traces, the call and its sends join that trace.";
+        operation.header("traceparent", meaning, json!({"type": "string"}));
     }
 }
 

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use self::auth::{Auth, OperatorAuth};
 pub use self::body::Body;
 pub use self::files::{File, NotificationFile, PolicyFile, ToolFile};
-pub use self::headers::{IdempotencyKey, Prefer};
+pub use self::headers::{IdempotencyKey, Prefer, Traceparent};
 pub use self::query::{Apart, Paged, Query, Split};
 
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -33,7 +33,7 @@ use self::described::{Exchange, Message};
 use self::frame::Frame;
 use self::server::Server;
 use crate::answer::{Answer, Reply};
-use crate::extract::{Auth, Body};
+use crate::extract::{Auth, Body, Traceparent};
 use crate::openapi::JSON;
 
 pub async fn serve(
@@ -55,7 +55,13 @@ pub async fn serve(
         .disable_allowed_hosts()
         .with_allowed_origins(origins)
         .enforce_origin_validation();
-    let server = Server { engine: engine.into_inner(), agent: (*agent).clone(), arguments };
+    let server = Server {
+        engine: engine.into_inner(),
+        agent: (*agent).clone(),
+        arguments,
+        traceparent: Traceparent::of(&request),
+        span: tracing::Span::current(),
+    };
     let service =
         StreamableHttpService::new(move || Ok(server.clone()), Arc::new(NeverSessionManager::default()), config);
 

@@ -10,6 +10,7 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::json;
+use tracing::Instrument;
 use writgate_domain::json::Json;
 use writgate_domain::refusal::{Code, Refusal};
 use writgate_domain::tool::{FunctionCall, Tool};
@@ -17,6 +18,7 @@ use writgate_engine::access::Principal;
 use writgate_engine::{CallRequest, Engine, Error, Result, Wait};
 
 use super::{BuiltIn, listing, results};
+use crate::extract::Traceparent;
 
 const INSTRUCTIONS: &str = "These tools write through Writgate. Give each intended write its own idempotency key, and \
     repeat that key on every retry. Every result has `next`: do what it says. Only the outcome `saved` means that the \
@@ -32,6 +34,9 @@ pub struct Server {
     pub agent: Principal,
     /// The text of the call's arguments, if the request is a call.
     pub arguments: Bytes,
+    pub traceparent: Traceparent,
+    /// Of the request, since the SDK answers in a task of its own.
+    pub span: tracing::Span,
 }
 
 impl ServerHandler for Server {
@@ -78,11 +83,14 @@ impl ServerHandler for Server {
         call: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let envelope = match BuiltIn::named(&call.name) {
-            Some(built_in) => Box::pin(built_in.call(&self.engine, self.agent.clone(), &self.arguments)).await,
-            None => self.call(&call.name, &context.meta).await,
+        let answer = async {
+            let envelope = match BuiltIn::named(&call.name) {
+                Some(built_in) => Box::pin(built_in.call(&self.engine, self.agent.clone(), &self.arguments)).await,
+                None => self.call(&call.name, &context.meta).await,
+            };
+            envelope.map_or_else(|error| results::of_refusal(&error.into_refusal()), results::of_envelope)
         };
-        Ok(envelope.map_or_else(|error| results::of_refusal(&error.into_refusal()), results::of_envelope).into())
+        Ok(answer.instrument(self.span.clone()).await.into())
     }
 }
 
@@ -109,7 +117,9 @@ impl Server {
         let in_meta = KEYS_IN_META.iter().find_map(|name| meta.get(*name).filter(|key| !key.is_null()));
         call.key = in_meta.cloned().or(call.key);
 
-        let request = CallRequest { tool: id, idempotency_key: call.key_bytes()?, body, wait: Wait::USUAL };
+        let traceparent = meta.get("traceparent").and_then(|it| it.as_str()).or(self.traceparent.read());
+        let request =
+            CallRequest { tool: id, idempotency_key: call.key_bytes()?, body, wait: Wait::USUAL, traceparent };
         match self.engine.call(self.agent.clone().require().await?, request).await {
             Ok(reply) => Ok(reply.envelope),
             // The engine's hint speaks of a header.

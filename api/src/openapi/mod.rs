@@ -81,4 +81,4 @@ macro_rules! describe_arguments {
     };
 }
 
-describe_arguments!(A B C D E F);
+describe_arguments!(A B C D E F G);

@@ -195,6 +195,7 @@ impl Bench {
             metadata: None,
             origin: None,
             user: None,
+            traceparent: None,
         };
         let world = World {
             now,

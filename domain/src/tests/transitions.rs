@@ -1,6 +1,7 @@
 //! Every state against every event.
 
 use super::*;
+use crate::operation::Outcome;
 use crate::operation::machine::Resolution;
 
 /// For each state, the events that move it and where to. `+send` and `+read` are effects. Every

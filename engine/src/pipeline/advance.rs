@@ -7,6 +7,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use tokio::sync::{OwnedSemaphorePermit, oneshot};
 use tokio::time::Instant;
+use tracing::Instrument;
 use writgate_domain::operation::machine::{self, Effect, Event, Step, World};
 use writgate_domain::operation::trail::{self, Entry};
 use writgate_domain::operation::{Operation, Status};
@@ -230,14 +231,15 @@ impl Engine {
         self.refuse_if_draining()?;
         let (reply, answer) = oneshot::channel();
         let engine = self.clone();
-        self.shared.tasks.spawn(async move {
+        let detached = async move {
             let (outcome, job) = match work.await {
                 Ok((value, job)) => (Ok(value), job),
                 Err(error) => (Err(error), None),
             };
             let _ = reply.send(outcome);
             engine.run(job).await;
-        });
+        };
+        self.shared.tasks.spawn(detached.in_current_span());
         drop(counted);
         in_time(async {
             answer.await.unwrap_or_else(|_| Err(Error::Internal("a task ended without an answer".into())))

@@ -4,15 +4,17 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
+use tracing::field::display;
 use writgate_domain::evidence::Verdict;
 use writgate_domain::id::OperationId;
-use writgate_domain::operation::Phase;
 use writgate_domain::operation::machine::Event;
+use writgate_domain::operation::{Operation, Outcome, Phase};
 use writgate_domain::time::backoff;
 
 use super::due::LONGEST_IDLE;
 use crate::clock::{now, random};
 use crate::error::in_time;
+use crate::metrics::METRICS;
 use crate::store::{Change, Committed};
 use crate::tenant::Tenant;
 use crate::{Engine, Error, Result};
@@ -26,19 +28,22 @@ impl Engine {
         let began = Instant::now();
         let outcome = match tenant.store.commit(&self.local.lane, changes).await {
             Err(Error::CommitInDoubt(cause)) => {
-                tracing::warn!(%cause, "a commit is in doubt");
+                let operation_id = changes.first().map(|change| display(change.operation.id));
+                tracing::warn!(operation_id, %cause, "a commit is in doubt");
                 Box::pin(self.settle_commit(tenant, changes)).await?
             }
             outcome => outcome?,
         };
+        METRICS.commit_seconds.observe(began.elapsed().as_secs_f64());
         if outcome == Committed::Applied {
             if let Some(epoch) = changes.first().and_then(|change| change.epoch) {
                 tenant.confirm_epoch(epoch, began);
             }
             self.tell_of(changes);
-            changes
-                .iter()
-                .for_each(|change| tenant.tally.count_revision(change.previous.as_deref(), &change.operation));
+            for Change { previous, operation, .. } in changes {
+                tenant.tally.count_revision(previous.as_deref(), operation);
+                log_move(tenant, previous.as_deref(), operation);
+            }
             if let Some(parent) = changes
                 .first()
                 .filter(|change| !change.operation.status().is_moving())
@@ -58,6 +63,9 @@ impl Engine {
         }
         let mut is_applied = true;
         for change in changes {
+            if !through_outages(|| in_time(tenant.store.wait_for_standby(change.operation.id))).await? {
+                return Ok(Committed::Lost);
+            }
             let Some(stored) = through_outages(|| in_time(tenant.store.operation(change.operation.id))).await? else {
                 return Ok(Committed::Lost);
             };
@@ -119,6 +127,27 @@ impl Engine {
         if changed.is_some() || due_in.is_some() {
             self.shared.cache.publish(changed, due_in);
         }
+    }
+}
+
+/// A line for every write would be most of the log, so only a move into or out of doubt has one by default.
+fn log_move(tenant: &Tenant, before: Option<&Operation>, after: &Operation) {
+    macro_rules! log {
+        ($level:ident) => {
+            tracing::$level!(
+                operation_id = %after.id,
+                organisation = tenant.slug,
+                tool = after.call.tool,
+                status = <&str>::from(after.status()),
+                outcome = <&str>::from(after.outcome()),
+                "an operation moved"
+            )
+        };
+    }
+    match before {
+        Some(before) if before.status() == after.status() => {}
+        Some(before) if [before.outcome(), after.outcome()].contains(&Outcome::Unknown) => log!(info),
+        _ => log!(debug),
     }
 }
 

@@ -41,6 +41,10 @@ impl Claim {
     pub fn tenant(&self) -> TenantId {
         self.tenant
     }
+
+    pub fn operation(&self) -> Option<OperationId> {
+        (self.work == Work::Operations).then_some(OperationId(self.id))
+    }
 }
 
 pub struct DueWork {

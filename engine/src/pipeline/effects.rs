@@ -13,6 +13,7 @@ use super::commit::through_outages;
 use crate::share::footprint;
 use crate::tally::Metric;
 use crate::tenant::Tenant;
+use crate::trace::Span;
 use crate::upstream::Route;
 use crate::{Engine, Result};
 
@@ -42,7 +43,9 @@ impl Engine {
             drop(job);
             next = match event {
                 Ok(event) => self.record(&tenant, operation, event).await,
-                Err(error) => return tracing::error!(operation = %operation.id, %error, "evidence could not be read"),
+                Err(error) => {
+                    return tracing::error!(operation_id = %operation.id, %error, "evidence could not be read");
+                }
             };
         }
     }
@@ -60,7 +63,7 @@ impl Engine {
                 through_outages(|| self.advance(tenant, Arc::clone(&operation), Arc::clone(&event), None)).await;
             advanced
                 .inspect_err(
-                    |error| tracing::error!(operation = %operation.id, %error, "evidence could not be recorded"),
+                    |error| tracing::error!(operation_id = %operation.id, %error, "evidence could not be recorded"),
                 )
                 .ok()?
                 .job
@@ -74,7 +77,10 @@ impl Engine {
         effect: &Effect,
     ) -> Result<Event> {
         let (share, bytes, judged) = (&setting.tenant.share, footprint(operation), Arc::clone(operation));
+        let name = if matches!(effect, Effect::Send { .. }) { "send" } else { "read" };
+        let span = self.shared.settings.is_traced.then(|| Span::of_request(name, &setting.tenant.slug, operation));
         let route = |connection, start_by| Route {
+            traceparent: span.as_ref().and_then(|span| span.traceparent.as_deref()),
             tenant: &setting.tenant,
             snapshot: &setting.snapshot,
             connection,
@@ -91,6 +97,7 @@ impl Engine {
                     Some(request) => self.local.outbound.exchange(route, request).await,
                     None => Exchange::NotSent { reason: "No request was prepared.".into(), is_final: true },
                 };
+                span.into_iter().for_each(|span| span.end_with(&exchange));
                 // An attempt that a slow commit made too late says nothing about the upstream.
                 let could_not_connect =
                     matches!(exchange, Exchange::NotSent { is_final: false, .. }) && began_at <= start_by.into_std();
@@ -117,6 +124,7 @@ impl Engine {
             }
             Effect::Read { ticket, tool, request, connection } => {
                 let exchange = self.local.outbound.exchange(route(connection, None), request).await;
+                span.into_iter().for_each(|span| span.end_with(&exchange));
                 let (purpose, tool) = (ticket.purpose, Arc::clone(tool));
                 let finding = share.compute(bytes, move || evidence::judge_read(purpose, &judged, &tool, exchange));
                 Event::Read { ticket: ticket.clone(), finding: finding.await? }

@@ -11,7 +11,6 @@ use serde_json::Value;
 use tokio::sync::OwnedSemaphorePermit;
 use writgate_domain::call::{Agent, Call, CallBody, IdempotencyKey, MAX_BODY_BYTES, User, fingerprint_of};
 use writgate_domain::envelope::{Action, Envelope};
-
 use writgate_domain::fingerprint::Digest;
 use writgate_domain::id::OperationId;
 use writgate_domain::json::Json;
@@ -31,7 +30,7 @@ use crate::clock::random;
 use crate::error::in_time;
 use crate::store::{Committed, Displaced, NewFiles};
 use crate::tally::Metric;
-
+use crate::trace::Span;
 use crate::{Engine, Error, Result};
 
 pub struct CallRequest<'a> {
@@ -39,6 +38,8 @@ pub struct CallRequest<'a> {
     pub idempotency_key: Option<&'a [u8]>,
     pub body: Bytes,
     pub wait: Wait,
+    /// The W3C trace context that the call came with.
+    pub traceparent: Option<&'a str>,
 }
 
 pub struct Reply {
@@ -73,6 +74,7 @@ pub(super) struct Submission {
     pub bytes: usize,
     /// Held until it is admitted, if it is heavy.
     pub turn: Option<OwnedSemaphorePermit>,
+    traceparent: Option<String>,
     pub is_seen: bool,
     pub key_holder: Option<Arc<Operation>>,
     pub rivals: Rivals,
@@ -82,7 +84,15 @@ pub(super) struct Submission {
 impl Engine {
     pub async fn call(&self, agent: Access<MayCall>, request: CallRequest<'_>) -> Result<Reply> {
         self.admit_call(&agent).await?;
-        let reply = self.submit(&agent, request).await;
+        let span = self.shared.settings.is_traced.then(|| {
+            // A span's name is not the caller's to make up.
+            let tool = if agent.config().tools.contains_key(request.tool) { request.tool } else { "(unknown)" };
+            Span::of_call(&agent.tenant.slug, tool, request.traceparent)
+        });
+        let reply = self.submit(&agent, request, span.as_ref()).await;
+        if let Some(span) = span {
+            span.end_call(reply.as_ref().map(|reply| &reply.envelope));
+        }
         match &reply {
             Ok(reply) if reply.is_replay => agent.tenant.tally.add(Metric::Duplicate, "replayed", 1),
             Err(Error::Refused(refusal)) if refusal.code == Code::DuplicateSuspected => {
@@ -108,7 +118,7 @@ impl Engine {
         self.call(agent.require().await?, request).await
     }
 
-    async fn submit(&self, agent: &Principal, request: CallRequest<'_>) -> Result<Reply> {
+    async fn submit(&self, agent: &Principal, request: CallRequest<'_>, span: Option<&Span>) -> Result<Reply> {
         if !agent.may_use(request.tool) {
             return Err(Refusal::not_found("tool").into());
         }
@@ -126,6 +136,7 @@ impl Engine {
             turn,
             rivals: Rivals { repeat_of: body.repeat_of, ..Rivals::default() },
             body,
+            traceparent: span.and_then(|span| span.traceparent.clone()),
             is_seen: false,
             key_holder: None,
             full_budgets: Vec::new(),
@@ -264,6 +275,7 @@ impl Submission {
             metadata: self.body.metadata.clone(),
             origin: None,
             user: self.caller.user().cloned(),
+            traceparent: self.traceparent.clone(),
             files: self.uploads().map(|uploads| uploads.iter().map(|upload| upload.file.clone()).collect()),
         })
     }

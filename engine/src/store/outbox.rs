@@ -137,7 +137,9 @@ pub(super) async fn insert(connection: &mut PgConnection, rows: &[&NewDelivery])
 
 impl Store {
     pub async fn post(&self, deliveries: &[NewDelivery]) -> Result<()> {
-        Ok(insert(&mut *self.database.pool.acquire().await?, &Vec::from_iter(deliveries)).await?)
+        let mut transaction = self.database.pool.begin().await?;
+        insert(&mut transaction, &Vec::from_iter(deliveries)).await?;
+        Ok(transaction.commit().await?)
     }
 
     pub async fn delivery(&self, id: Uuid) -> Result<Option<DeliveryRow>> {

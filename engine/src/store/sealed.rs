@@ -32,6 +32,10 @@ impl Database {
         Ok(sqlx::query_scalar(sql).bind(own).fetch_one(&self.pool).await?)
     }
 
+    pub async fn stored_master_key_checks(&self) -> Result<Option<Vec<u8>>> {
+        Ok(sqlx::query_scalar("SELECT master_key_check FROM installation").fetch_optional(&self.pool).await?)
+    }
+
     pub async fn add_master_key_check(&self, check: &[u8]) -> Result<()> {
         let sql = "UPDATE installation SET master_key_check = master_key_check || $1 WHERE id";
         Ok(sqlx::query(sql).bind(check).execute(&self.pool).await.map(drop)?)

@@ -46,6 +46,7 @@ pub struct Route<'a> {
     pub user_token: Option<&'a str>,
     /// The request is not begun after this.
     pub start_by: Option<Instant>,
+    pub traceparent: Option<&'a str>,
 }
 
 impl Route<'_> {
@@ -138,7 +139,9 @@ impl Outbound {
         }
         let Connection { timeout, max_response_bytes, .. } = *route.connection;
         let (client, start_by) = (self.clients.for_route(route)?, route.start_by);
-        let wire = Wire { client, url, credential, began: Instant::now(), timeout, max_response_bytes, start_by };
+        let traceparent = route.traceparent.and_then(|text| text.parse().ok());
+        let wire =
+            Wire { traceparent, client, url, credential, began: Instant::now(), timeout, max_response_bytes, start_by };
         match route.connection.mcp {
             Some(_) => Box::pin(self.mcp_servers.call(route.tenant.id, wire, request)).await,
             None => wire.carry(request, None).await,

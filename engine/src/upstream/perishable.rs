@@ -69,8 +69,16 @@ mod tests {
         let (began, timeout) = (Instant::now(), Duration::from_millis(50));
         let request =
             Request { method: Method::Post, url: url.to_string(), headers: <_>::default(), body: "pay".into() };
-        let wire =
-            Wire { client, url, credential: <_>::default(), began, timeout, max_response_bytes: 1, start_by: None };
+        let wire = Wire {
+            client,
+            url,
+            credential: <_>::default(),
+            began,
+            timeout,
+            max_response_bytes: 1,
+            start_by: None,
+            traceparent: None,
+        };
         let mut send = Box::pin(wire.carry(&request, None));
         assert!((&mut send).now_or_never().is_none());
         std::thread::sleep(2 * timeout);

@@ -28,7 +28,17 @@ impl Outbound {
     /// The answer, or why there is none.
     pub async fn fetch(&self, tenant: &Tenant, snapshot: &Snapshot, request: &Request) -> Result<Answer, String> {
         match self
-            .exchange(Route { tenant, snapshot, connection: &CONNECTION, user_token: None, start_by: None }, request)
+            .exchange(
+                Route {
+                    tenant,
+                    snapshot,
+                    connection: &CONNECTION,
+                    user_token: None,
+                    start_by: None,
+                    traceparent: None,
+                },
+                request,
+            )
             .await
         {
             Exchange::Answered(answer) => Ok(answer),

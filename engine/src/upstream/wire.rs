@@ -34,6 +34,7 @@ pub(super) struct Wire {
     pub max_response_bytes: usize,
     /// The request is not begun after this.
     pub start_by: Option<Instant>,
+    pub traceparent: Option<HeaderValue>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -50,7 +51,11 @@ impl Wire {
     /// With `awaited`, an answer that is a stream of events is read up to the JSON-RPC response of that id.
     pub async fn carry(self, request: &Request, awaited: Option<u32>) -> Result<Exchange, NotSent> {
         let deadline = self.began + self.timeout;
-        let outgoing = build(self.url, request, &self.credential, deadline)?;
+        let mut outgoing = build(self.url, request, &self.credential, deadline)?;
+        if let Some(traceparent) = self.traceparent {
+            // A header that was approved stays as it is.
+            outgoing.headers_mut().entry("traceparent").or_insert(traceparent);
+        }
         if self.start_by.is_some_and(|start_by| Instant::now() > start_by) {
             return Err(NotSent::for_now("The attempt could not begin in time, so nothing was sent."));
         }

@@ -14,8 +14,8 @@ use rand::{RngExt, SeedableRng};
 use tokio::task::block_in_place;
 
 use self::faults::Saboteur;
-use self::load::Load;
-use self::verdict::Verdict;
+pub use self::load::Load;
+pub use self::verdict::Verdict;
 use crate::support::*;
 
 /// A lease is 10 s longer.
@@ -27,10 +27,15 @@ fn setting(name: &str, default: u64) -> u64 {
 }
 
 async fn start_fleet() -> (Stack, Tap) {
-    let stack = Stack::bare().with("WRITGATE_LOG", "warn");
+    let stack = Stack::bare();
     let tap = Tap::start(&stack, |_, _| Fate::Passed).await;
+    (fleet_on(stack, &tap.url), tap)
+}
+
+pub fn fleet_on(stack: Stack, database_url: &str) -> Stack {
+    let stack = stack.with("WRITGATE_LOG", "warn").with("WRITGATE_DATABASE_URL", database_url);
     let processes = [&["serve", "--no-worker"][..], &["serve", "--no-worker"], &["worker"], &["worker"]];
-    (processes.into_iter().fold(stack.with("WRITGATE_DATABASE_URL", &tap.url), Stack::with_replica), tap)
+    processes.into_iter().fold(stack, Stack::with_replica)
 }
 
 /// About one request in 16 goes wrong.

@@ -59,7 +59,12 @@ impl Verdict {
         assert!(load.callers.is_empty(), "a caller is still not answered");
         let log = stack.log();
         let errors = Vec::from_iter(
-            log.lines().filter(|line| line.contains("ERROR writgate") || line.contains("panicked")).take(5),
+            log.lines()
+                .filter(|line| {
+                    (line.contains(r#""level":"ERROR""#) && line.contains(r#""target":"writgate"#))
+                        || line.contains("panicked")
+                })
+                .take(5),
         );
         assert!(errors.is_empty(), "{errors:#?}");
         Self::of(&read(&mut database, true).await, &mut depot.witness())

@@ -4,6 +4,8 @@ mod cli;
 mod depot;
 mod mcp;
 mod org;
+#[cfg(target_os = "linux")]
+mod process;
 mod relay;
 mod session;
 mod shop;
@@ -11,6 +13,7 @@ mod smtp;
 mod stack;
 mod tap;
 mod tls;
+mod upload;
 mod wire;
 mod witness;
 
@@ -20,8 +23,9 @@ pub use cli::writgate;
 pub use depot::{Depot, Handling};
 pub use mcp::{HANDSHAKE, STATELESS, rpc};
 pub use org::{Answer, HOOK_SECRET, Org, PASSWORD, client};
+#[cfg(target_os = "linux")]
+pub use process::Process;
 pub use relay::Relay;
-
 pub use serde_json::{Value, json};
 pub use session::Session;
 pub use shop::{Shop, Way, look_up, order, reviewed, with_key};
@@ -29,6 +33,7 @@ pub use smtp::{Delivery, Smtp, attachment, letter};
 pub use stack::{BINARY, OPERATOR_KEY, Replica, Stack, free_port};
 pub use tap::{Fate, Tap};
 pub use tls::Authority;
+pub use upload::Upload;
 pub use wire::{Reply, Request, serve};
 pub use witness::{Witness, text};
 

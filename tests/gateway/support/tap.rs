@@ -1,11 +1,14 @@
 //! A proxy in front of Postgres, which sees each statement and can cut or silence a connection.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream, UnixStream};
 use tokio::sync::broadcast;
+use writgate::local::Postgres;
 
 use super::Stack;
 
@@ -27,24 +30,32 @@ type Rule = Arc<dyn Fn(&str, &[u8]) -> Fate + Send + Sync>;
 pub struct Tap {
     pub url: String,
     strikes: broadcast::Sender<(Fate, f64)>,
+    socket: Arc<Mutex<PathBuf>>,
 }
 
 impl Tap {
     /// `rule` is given each statement's text and the message that holds its parameters.
     pub async fn start(stack: &Stack, rule: impl Fn(&str, &[u8]) -> Fate + Send + Sync + 'static) -> Self {
-        let socket = format!("{}/.s.PGSQL.5432", stack.postgres.url().split("host=").nth(1).unwrap());
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let url = format!("postgres://writgate@{}/postgres?sslmode=disable", listener.local_addr().unwrap());
-        let (tap, rule): (_, Rule) = (Self { url, strikes: broadcast::Sender::new(16) }, Arc::new(rule));
-        let strikes = tap.strikes.clone();
+        let (tap, rule): (_, Rule) =
+            (Self { url, strikes: broadcast::Sender::new(16), socket: Arc::default() }, Arc::new(rule));
+        tap.lead_to(&stack.postgres);
+        let (strikes, socket) = (tap.strikes.clone(), Arc::clone(&tap.socket));
         tokio::spawn(async move {
             while let Ok((client, _)) = listener.accept().await {
-                if let Ok(server) = UnixStream::connect(&socket).await {
+                let socket = socket.lock().clone();
+                if let Ok(server) = UnixStream::connect(socket).await {
                     tokio::spawn(carry(client, server, Arc::clone(&rule), strikes.subscribe()));
                 }
             }
         });
         tap
+    }
+
+    /// For the connections that are opened from now on.
+    pub fn lead_to(&self, postgres: &Postgres) {
+        *self.socket.lock() = postgres.socket_folder().join(".s.PGSQL.5432");
     }
 
     /// Cuts or silences about this share of the connections that are open now.

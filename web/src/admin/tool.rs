@@ -119,8 +119,13 @@ pub async fn call(mut admin: Admin, id: Path<String>) -> Answer {
             &json!({"arguments": json::parse(form.text("arguments").as_bytes())?, "dry_run": !form.has("for_real")}),
         );
         let idempotency_key = Some(form.text("idempotency_key").as_bytes());
-        let request =
-            CallRequest { tool: &id, idempotency_key, body: body.text().to_owned().into(), wait: Wait::USUAL };
+        let request = CallRequest {
+            tool: &id,
+            idempotency_key,
+            body: body.text().to_owned().into(),
+            wait: Wait::USUAL,
+            traceparent: None,
+        };
         Ok::<_, PageError>(admin.engine.call_as(&admin.access, form.text("key"), request).await?.envelope.value())
     };
     let outcome = call.await;

@@ -95,6 +95,7 @@ impl<'a> Turn<'a> {
                         origin,
                         user: self.operation.call.user.clone(),
                         files: None,
+                        traceparent: self.operation.call.traceparent.clone(),
                     };
                     let mut turn = Self::begin(parent.of_item(index), call, Some(claim), world);
                     turn.enter(Phase::Held);

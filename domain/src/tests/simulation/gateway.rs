@@ -145,6 +145,7 @@ impl History<'_> {
             metadata: None,
             origin: None,
             user: None,
+            traceparent: None,
             files: (self.shape.kind == Kind::Mail).then(Vec::new),
         };
         let rivals = Rivals { repeat_of: asked.repeat_of, ..self.ledger.rivals(tool, &asked.arguments) };

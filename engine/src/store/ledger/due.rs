@@ -79,7 +79,8 @@ impl Database {
         let dead: i64 =
             sqlx::query_scalar("SELECT pg_stat_get_dead_tuples('open_work'::regclass)").fetch_one(&self.pool).await?;
         if dead >= DEAD_ROWS_TO_VACUUM {
-            sqlx::raw_sql("VACUUM (SKIP_LOCKED) open_work").execute(&self.pool).await?;
+            // On the bare pool, since it cannot run in a transaction.
+            sqlx::raw_sql("VACUUM (SKIP_LOCKED) open_work").execute(&*self.pool).await?;
         }
         Ok(())
     }

@@ -5,14 +5,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use sqlx::postgres::{PgConnectOptions, PgDatabaseError, PgSeverity};
+use sqlx::postgres::{PgDatabaseError, PgSeverity};
 use sqlx::{Connection, PgConnection};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
 use super::row::{self, Row};
-use super::{BEGIN, Committed, budgets, riders};
-use crate::store::{Database, connect_alone};
+use super::{Committed, budgets, riders};
+use crate::store::Database;
+use crate::store::connect::Route;
 use crate::{Error, Result};
 
 /// Larger groups save no more, and keep their first member waiting.
@@ -38,7 +39,7 @@ impl Lane {
     pub fn open(database: &Database) -> Self {
         let [plain, transacted] = [(); 2].map(|()| {
             let (sender, receiver) = mpsc::channel(MAX_WAITING);
-            tokio::spawn(Committer { options: database.pool.connect_options(), connection: None }.run(receiver));
+            tokio::spawn(Committer { route: Arc::clone(&database.pool.route), connection: None }.run(receiver));
             sender
         });
         Self { plain, transacted }
@@ -53,7 +54,7 @@ impl Lane {
 }
 
 struct Committer {
-    options: Arc<PgConnectOptions>,
+    route: Arc<Route>,
     connection: Option<PgConnection>,
 }
 
@@ -101,11 +102,11 @@ impl Committer {
     async fn commit(&mut self, rows: &[&Row]) -> Result<Vec<Committed>, Failure> {
         let mut connection = match self.connection.take() {
             Some(connection) => connection,
-            None => connect_alone(&self.options)
-                .await
-                .map_err(|error| Failure::Other(Error::unavailable(error.to_string())))?,
+            None => {
+                self.route.connect().await.map_err(|error| Failure::Other(Error::unavailable(error.to_string())))?
+            }
         };
-        match timeout(STATEMENT_PATIENCE, commit_rows(&mut connection, rows)).await {
+        match timeout(STATEMENT_PATIENCE, commit_rows(&self.route, &mut connection, rows)).await {
             Ok(Ok(applied)) => {
                 self.connection = Some(connection);
                 Ok(applied)
@@ -118,12 +119,12 @@ impl Committer {
     }
 }
 
-async fn commit_rows(connection: &mut PgConnection, rows: &[&Row]) -> sqlx::Result<Vec<Committed>> {
+async fn commit_rows(route: &Route, connection: &mut PgConnection, rows: &[&Row]) -> sqlx::Result<Vec<Committed>> {
     let outcome = |is_applied| if is_applied { Committed::Applied } else { Committed::Lost };
-    if rows.iter().all(|row| row.is_plain()) {
+    if !route.is_pooled && rows.iter().all(|row| row.is_plain()) {
         return Ok(row::commit(connection, rows).await?.into_iter().map(outcome).collect());
     }
-    let mut transaction = connection.begin_with(BEGIN).await?;
+    let mut transaction = connection.begin_with(route.begin()).await?;
     let full = budgets::check(&mut transaction, &Vec::from_iter(rows.iter().map(|row| row.spender()))).await?;
     let fitting = Vec::from_iter(rows.iter().zip(&full).filter(|(_, full)| full.is_none()).map(|(row, _)| *row));
     let applied = row::commit(&mut transaction, &fitting).await?;

@@ -50,9 +50,6 @@ const MAX_GROUPED_BYTES: usize = 64 << 10;
 /// A transaction that takes this long is taken to have lost its connection.
 const COMMIT_PATIENCE: Duration = Duration::from_secs(30);
 
-/// A frozen process must not keep its locks: grouped commits may be waiting behind them.
-const BEGIN: &str = "BEGIN; SET LOCAL idle_in_transaction_session_timeout = '3s'";
-
 /// One revision to commit.
 pub struct Change {
     pub operation: Arc<Operation>,
@@ -111,8 +108,16 @@ impl Store {
         alone.await.unwrap_or_else(|_| Err(Error::CommitInDoubt("no answer in time".into())))
     }
 
+    /// A commit whose session was ended while it waited for the standby can be read, and may still be lost in a
+    /// failover. A row's lock is logged after it, so this commits only once the standby has both.
+    /// Returns false if there is no such operation.
+    pub async fn wait_for_standby(&self, id: OperationId) -> Result<bool> {
+        let lock = sqlx::query("SELECT FROM operation WHERE (tenant_id, id) = ($1, $2) FOR KEY SHARE");
+        Ok(lock.bind(self.tenant.0).bind(id.0).execute(&self.database.pool).await?.rows_affected() > 0)
+    }
+
     async fn commit_alone(&self, changes: &[Change], rows: Vec<Row>) -> Result<Committed> {
-        let mut transaction = self.database.pool.begin_with(BEGIN).await?;
+        let mut transaction = self.database.pool.begin().await?;
         // Before any lock is taken, since this may be slow.
         for change in changes {
             self.add_files(&mut transaction, change).await?;

@@ -28,6 +28,7 @@ pub async fn list_mcp_tools(url: &Url, token: Option<&str>) -> Result<Vec<Value>
         timeout: PATIENCE,
         max_response_bytes: MAX_PAGE_BYTES,
         start_by: None,
+        traceparent: None,
     };
     let session = Session::open(wire, &[], None).await.map_err(|unopened| match unopened {
         Unopened::TurnedAway(answer) => answer.in_brief(),
