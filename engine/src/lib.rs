@@ -35,6 +35,7 @@ use url::Url;
 use writgate_domain::egress::EgressFilter;
 use writgate_domain::envelope::Envelope;
 use writgate_domain::operation::Operation;
+use writgate_domain::refusal::{Code, Refusal};
 
 pub use cache::RedisAddress;
 pub use clock::{now, random_token};
@@ -146,9 +147,11 @@ impl Engine {
         Envelope::of(operation, self.public_url())
     }
 
+    /// A probe that fails is no caller's request, so it is neither logged nor counted as a fault.
     pub async fn check_ready(&self) -> Result<()> {
-        self.refuse_if_draining()?;
-        error::in_time(self.shared.database.ping()).await
+        let is_ready = self.refuse_if_draining().is_ok() && error::in_time(self.shared.database.ping()).await.is_ok();
+        let detail = "This replica cannot reach its database, or is shutting down.";
+        if is_ready { Ok(()) } else { Err(Refusal::new(Code::Unavailable, detail, "Ask again later.").into()) }
     }
 
     /// In the OpenMetrics text format.

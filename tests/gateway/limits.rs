@@ -89,7 +89,8 @@ async fn bulk_items() {
     let (org, shop) = start_on(&stack, &[native()]).await;
     shop.answer("POST /orders", Reply::new(200, json!({"results": vec![json!({"ok": true}); 1000]})));
     let lines = |count| json!({"lines": Value::from_iter((0..count).map(|sku| json!({"sku": format!("s{sku}")})))});
-    within(&stack, 100.0, 30, org.call("most", lines(1000))).await.is(200, json!({"outcome": "saved"}));
+    let most = async { org.confirm(&org.call("most", lines(1000)).await).await };
+    within(&stack, 100.0, 30, most).await.is(200, json!({"outcome": "saved"}));
     for count in [1001, 10_000] {
         within(&stack, 40.0, 5, org.call("k", lines(count))).await.refused(413, "TOO_LARGE");
     }
@@ -139,8 +140,8 @@ async fn a_tool_file_its_tools_and_its_expressions() {
     };
     within(&stack, 300.0, 60, put(tools(5000))).await.is(200, json!({}));
     for count in [5001, 50_000] {
-        let refused = within(&stack, 400.0, 60, put(tools(count))).await.is(422, json!({}));
-        assert!(refused.text.contains("5000"), "{}", refused.text);
+        let refused = within(&stack, 400.0, 60, put(tools(count))).await.refused(413, "TOO_LARGE");
+        assert!(refused.text.contains("5,000"), "{}", refused.text);
     }
     assert_eq!(org.get("/v1/tools").await["items"].as_array().unwrap().len(), 5000);
 }

@@ -1,6 +1,7 @@
 //! Redis over TLS, with a password, behind a sentinel.
 
 use std::io::{Read, Write};
+use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 
 use nix::sys::signal::Signal;
@@ -37,7 +38,8 @@ impl Server {
 
     fn ask(&self, command: &str) -> String {
         let (mut connection, mut answer) = (UnixStream::connect(&self.socket).unwrap(), String::new());
-        write!(connection, "AUTH {PASSWORD}\r\n{command}\r\nQUIT\r\n").unwrap();
+        write!(connection, "AUTH {PASSWORD}\r\n{command}\r\n").unwrap();
+        connection.shutdown(Shutdown::Write).unwrap();
         connection.read_to_string(&mut answer).unwrap();
         answer
     }
