@@ -1,15 +1,12 @@
 //! An operation as its caller sees it: the outcome, and what to do next.
 
-use std::fmt::Display;
-
-use std::str::FromStr;
-
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde::Serialize;
 use uuid::Uuid;
 
+pub use crate::action::Action;
+pub use crate::as_text::AsText;
 use crate::call::{IdempotencyKey, Origin};
-
 use crate::id::{ConfirmationId, OperationId};
 use crate::json::Json;
 use crate::operation::{self, Evidence, Operation, Outcome, Phase, Queue, Status};
@@ -60,19 +57,6 @@ pub struct Envelope {
     /// When the result stops being replayed.
     pub key_expires_at: Option<AsText<Timestamp>>,
     pub metadata: Option<Json>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Action {
-    Continue,
-    Select,
-    Wait,
-    Poll,
-    LookUp,
-    Fix,
-    Stop,
-    RetrySameKey,
 }
 
 /// What the caller should do now.
@@ -153,21 +137,6 @@ pub struct Escalation {
     pub upstream_key: Uuid,
     pub runbook: Option<String>,
     pub owner: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct AsText<T>(pub T);
-
-impl<T: Display> Serialize for AsText<T> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(&self.0)
-    }
-}
-
-impl<'de, T: FromStr<Err: Display>> Deserialize<'de> for AsText<T> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.trim().parse().map(Self).map_err(de::Error::custom)
-    }
 }
 
 impl Envelope {

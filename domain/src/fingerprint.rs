@@ -10,9 +10,12 @@ use serde_json::Value;
 use sha2::{Digest as _, Sha256};
 
 use crate::json::Decimal;
+use crate::schemas::written_as;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digest(pub [u8; 32]);
+
+written_as!(Digest, {"type": "string", "pattern": "^[0-9a-f]{64}$"});
 
 impl Serialize for Digest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

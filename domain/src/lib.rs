@@ -4,6 +4,8 @@
 //! [`prepare`]d into a request and becomes an [`operation`], whose state machine is moved by the
 //! [`evidence`] that the upstream gives. The caller sees it as an [`envelope`], or a [`refusal`].
 
+mod action;
+mod as_text;
 pub mod call;
 pub mod compile;
 pub mod config;

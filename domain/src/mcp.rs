@@ -27,7 +27,7 @@ pub const UNSUPPORTED_REVISION: i64 = -32022;
 /// A value as it is repeated in a header: as it is, or in base64 if a header would change it.
 pub fn header_value(text: &str) -> String {
     let looks_wrapped = text.starts_with("=?base64?") && text.ends_with("?=");
-    if crate::prepare::is_header_text(text) && text.trim() == text && !looks_wrapped {
+    if crate::text::is_header_text(text) && text.trim() == text && !looks_wrapped {
         text.to_owned()
     } else {
         format!("=?base64?{}?=", BASE64_STANDARD.encode(text))

@@ -8,8 +8,8 @@ use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine as _};
 use percent_encoding::utf8_percent_encode;
 use serde_json::Value;
 
-use crate::prepare::RESERVED_IN_URLS;
 use crate::refusal::Refusal;
+use crate::text::RESERVED_IN_URLS;
 
 pub const MASK: &str = "[hidden]";
 const FEW_SPELLINGS: usize = 16;

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use strum::{EnumIter, IntoStaticStr};
 
-use crate::envelope::Action;
+use crate::action::Action;
 use crate::id::OperationId;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, IntoStaticStr, EnumIter, JsonSchema)]

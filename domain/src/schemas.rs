@@ -1,10 +1,4 @@
-//! The JSON Schemas of the types that serialise themselves by hand. The rest derive theirs.
-
-use crate::envelope::AsText;
-use crate::fingerprint::Digest;
-use crate::json::Json;
-use crate::operation::trail::Actor;
-use crate::time::Timestamp;
+//! Gives a JSON Schema to a type that serialises itself by hand. The rest derive theirs.
 
 macro_rules! written_as {
     ($type:ty, $schema:tt) => {
@@ -25,8 +19,3 @@ macro_rules! written_as {
 }
 
 pub(crate) use written_as;
-
-written_as!(AsText<Timestamp>, {"type": "string", "format": "date-time"});
-written_as!(AsText<Actor>, {"type": "string"});
-written_as!(Digest, {"type": "string", "pattern": "^[0-9a-f]{64}$"});
-written_as!(Json, true);

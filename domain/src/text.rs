@@ -1,8 +1,12 @@
-//! Text from agents and upstreams, made fit for people to read.
+//! Text from agents and upstreams, made fit for people to read, or for an address or a header.
 
 use std::borrow::Cow;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC};
 use unicode_general_category::{GeneralCategory as Category, get_general_category};
+
+/// Everything but RFC 3986's unreserved characters.
+pub(crate) const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// At most `most` characters, and an ellipsis if there were more.
 pub fn shorten(text: &str, most: usize) -> Cow<'_, str> {
@@ -70,6 +74,10 @@ pub fn printable(text: &str) -> String {
         if is_invisible(character) { shown.extend(character.escape_unicode()) } else { shown.push(character) }
     }
     shown
+}
+
+pub(crate) fn is_header_text(text: &str) -> bool {
+    text.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ')
 }
 
 #[cfg(test)]

@@ -10,8 +10,8 @@ use super::values::{self, Answerer, Values};
 use super::{Server, address, response};
 use crate::document::{Field, Fields};
 use crate::json::scalar_text;
-use crate::prepare::is_header_text;
 use crate::refusal::Code;
+use crate::text::is_header_text;
 use crate::tool::{Auth, CircuitBreaker, Encoding, KeyPlace, OAuthClient, Retry, Rule, Tls, UpstreamKey};
 use crate::value::Path;
 

@@ -13,9 +13,13 @@ use serde_json::value::RawValue;
 pub use number::Decimal;
 pub use strict::{MAX_DEPTH, parse, parse_answer, parse_as};
 
+use crate::schemas::written_as;
+
 /// A value that is carried and stored as its text, and parsed only when something looks inside.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Json(Arc<RawValue>);
+
+written_as!(Json, true);
 
 impl Json {
     pub fn of(value: &impl Serialize) -> Self {

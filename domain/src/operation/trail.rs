@@ -9,8 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Evidence, Operation, Outcome, Settlement, Status};
+use crate::as_text::AsText;
 use crate::call::Origin;
-use crate::envelope::AsText;
+use crate::schemas::written_as;
 use crate::time::Timestamp;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -24,6 +25,8 @@ pub enum Actor {
     /// An end user, as a host names them.
     User(String),
 }
+
+written_as!(AsText<Actor>, {"type": "string"});
 
 impl fmt::Display for Actor {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {

@@ -5,9 +5,10 @@ use bytes::Bytes;
 use serde_json::Value;
 use url::form_urlencoded;
 
-use super::{PrepareError, is_header_text};
+use super::PrepareError;
 use crate::fingerprint::fingerprint;
 use crate::json::scalar_text;
+use crate::text::is_header_text;
 use crate::tool::Encoding;
 
 /// A nested field repeats its parents' names, so names are bounded to keep a form near its input's size.

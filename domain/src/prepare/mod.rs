@@ -6,18 +6,17 @@ mod mcp;
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use percent_encoding::utf8_percent_encode;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
 use crate::json::scalar_text;
 use crate::refusal::Refusal;
+use crate::text::{RESERVED_IN_URLS, is_header_text};
 use crate::tool::{KeyPlace, Method, PathPart, Read, RequestTemplate};
 use crate::value::{Scope, Template, Variable};
 
-/// Everything but RFC 3986's unreserved characters.
-pub const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 /// Servers refuse far shorter ones, and the HTTP client takes none over 64 KiB.
 const MAX_URL_BYTES: usize = 32 << 10;
 
@@ -136,10 +135,6 @@ impl Read {
             }
         }
     }
-}
-
-pub fn is_header_text(text: &str) -> bool {
-    text.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ')
 }
 
 fn evaluate<'a>(name: &str, template: &'a Template, scope: &Scope<'a>) -> Result<Option<Cow<'a, Value>>, PrepareError> {
