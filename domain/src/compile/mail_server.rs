@@ -5,8 +5,9 @@ use std::sync::Arc;
 use url::Url;
 
 use super::address;
+use super::auth::secret;
 use super::request::{Built, Owner, connection};
-use super::settings::{Settings, secret};
+use super::settings::Settings;
 use crate::document::Field;
 use crate::egress::is_loopback;
 use crate::mail::is_domain;

@@ -5,8 +5,9 @@ use std::sync::{Arc, LazyLock};
 use serde_json::Value;
 
 use super::address;
+use super::headers::header_name;
 use super::request::{Built, Owner, check_credentials, connection};
-use super::settings::{self, Settings, header_name};
+use super::settings::{self, Settings};
 use super::values::Values;
 use crate::document::Field;
 use crate::mcp::HEADER_ANNOTATION;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use strum::{EnumString, VariantNames};
 
 use super::policies::tool_scope;
-use super::{Server, address, settings};
+use super::{Server, address, auth};
 use crate::document::{self, Field, Problems};
 use crate::notification::{Destination, Subscription};
 use crate::refusal::{Code, Refusal};
@@ -73,7 +73,7 @@ fn subscription(field: Field, server: &Server) -> Option<Subscription> {
             false => Some(events.items().filter_map(Field::one_of).collect()),
         });
     let (tools, remind_after) = (tool_scope(fields.get("tools")), fields.read("remind_after", Field::duration));
-    let secret = || settings::secret(fields.require("secret")?, Some(server));
+    let secret = || auth::secret(fields.require("secret")?, Some(server));
     let (to, others) = match fields.require("type")?.one_of()? {
         Kind::Webhook => {
             let url = fields.require("url").and_then(|url| address::absolute(url, url.text()?, Some(server)));

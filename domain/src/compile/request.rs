@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use url::Url;
 
-use super::settings::{self, Settings, header_name};
+use super::headers::header_name;
+use super::settings::{self, Settings};
 use super::values::{Place, Values};
 use super::{Server, address};
 use crate::document::{Field, Fields};

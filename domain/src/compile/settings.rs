@@ -2,17 +2,16 @@
 
 use std::time::Duration;
 
-use strum::{EnumString, VariantNames};
 use url::Url;
 
+use super::auth::{self, secret};
+use super::headers::{fixed_header, header_name};
 use super::tool::DEFAULT_RETRY;
 use super::values::{self, Answerer, Values};
 use super::{Server, address, response};
 use crate::document::{Field, Fields};
-use crate::json::scalar_text;
 use crate::refusal::Code;
-use crate::text::is_header_text;
-use crate::tool::{Auth, CircuitBreaker, Encoding, KeyPlace, OAuthClient, Retry, Rule, Tls, UpstreamKey};
+use crate::tool::{Auth, CircuitBreaker, Encoding, KeyPlace, Retry, Rule, Tls, UpstreamKey};
 use crate::value::Path;
 
 pub const KEYS: &[&str] = &[
@@ -31,20 +30,6 @@ pub const KEYS: &[&str] = &[
     "retry",
 ];
 
-/// Set by the HTTP client or by `auth`, or able to change where a request ends.
-const RESERVED_HEADERS: &[&str] = &[
-    "authorization",
-    "connection",
-    "content-length",
-    "expect",
-    "host",
-    "keep-alive",
-    "proxy-authorization",
-    "te",
-    "trailer",
-    "transfer-encoding",
-    "upgrade",
-];
 const HTTP_KEY_PLACES: &[&str] = &["header", "query", "body"];
 const DEFAULT_KEY_WINDOW: Duration = Duration::from_secs(5 * 60);
 const MAX_TIMEOUT_MS: u64 = 3_600_000;
@@ -87,7 +72,7 @@ impl Settings {
     /// Those that mean the same for a mail server as for a web server.
     pub fn of_mail_server(fields: Fields, server: Option<&Server>) -> Self {
         Self {
-            auth: fields.read("auth", |field| auth(field, server)),
+            auth: fields.read("auth", |field| auth::compile(field, server)),
             timeout: fields.read("timeout_ms", timeout),
             retry: fields.get("retry").map(retry),
             breaker: fields.get("circuit_breaker").map(breaker),
@@ -101,7 +86,7 @@ impl Settings {
         Self {
             is_unreadable: base_url.is_none() && fields.get("base_url").is_some(),
             base_url,
-            auth: fields.read("auth", |field| auth(field, server)),
+            auth: fields.read("auth", |field| auth::compile(field, server)),
             headers: fields.get("headers").into_iter().flat_map(Field::members).filter_map(fixed_header).collect(),
             tls: fields.get("tls").map(|tls| tls.fields(&["ca_secret", "client_cert_secret"])).map(|tls| Tls {
                 ca_secret: tls.read("ca_secret", |name| secret(name, server)),
@@ -155,143 +140,6 @@ impl Settings {
             ..self
         }
     }
-}
-
-#[derive(Clone, Copy, EnumString, VariantNames)]
-#[strum(serialize_all = "kebab-case")]
-enum AuthType {
-    None,
-    Bearer,
-    ApiKey,
-    Basic,
-    Oauth2,
-    Session,
-}
-
-fn auth(field: Field, server: Option<&Server>) -> Option<Auth> {
-    let fields = field.fields(&[
-        "type",
-        "secret",
-        "header",
-        "username",
-        "token_url",
-        "client_id",
-        "scope",
-        "refresh_token_secret",
-        "client_auth",
-    ]);
-    let named = fields
-        .get("type")
-        .or_else(|| field.reject(Code::ConfigAuthInvalid, "`auth` needs `type`", "Add `type: bearer`, for example."))?;
-    let kind = named.one_of_as(Code::ConfigAuthInvalid)?;
-    let (required, optional): (&[&str], &[&str]) = match kind {
-        AuthType::None | AuthType::Session => (&[], &[]),
-        AuthType::Bearer => (&["secret"], &[]),
-        AuthType::ApiKey => (&["secret", "header"], &[]),
-        AuthType::Basic => (&["secret", "username"], &[]),
-        AuthType::Oauth2 => (&["secret", "token_url", "client_id"], &["scope", "refresh_token_secret", "client_auth"]),
-    };
-    for name in required.iter().filter(|name| fields.get(name).is_none()) {
-        field.report(Code::ConfigAuthInvalid, format!("this type of `auth` needs `{name}`"), format!("Add `{name}`."));
-    }
-    for extra in
-        fields.known().filter(|it| it.name != "type" && !required.contains(&it.name) && !optional.contains(&it.name))
-    {
-        extra.report(
-            Code::ConfigAuthInvalid,
-            format!("this type of `auth` takes no `{}`", extra.name),
-            "Remove it, or change `type`.",
-        );
-    }
-    let text = |name| fields.read(name, Field::text).map(str::to_owned);
-    let main_secret = fields.read("secret", |name| secret(name, server));
-    Some(match kind {
-        AuthType::None => Auth::None,
-        AuthType::Session => Auth::Session,
-        AuthType::Bearer => Auth::Bearer { secret: main_secret? },
-        AuthType::ApiKey => {
-            let header = fields.read("header", |it| it.text().and_then(|name| credential_header(it, name)));
-            Auth::ApiKey { header: header?, secret: main_secret? }
-        }
-        AuthType::Basic => {
-            let username = fields.read("username", |it| match it.text()? {
-                name if name.contains(':') => it.reject(
-                    Code::ConfigAuthInvalid,
-                    "a username cannot contain `:`",
-                    "Put the password in the secret.",
-                ),
-                name => Some(name.to_owned()),
-            });
-            Auth::Basic { username: username?, secret: main_secret? }
-        }
-        AuthType::Oauth2 => Auth::OAuth2(OAuthClient {
-            scope: text("scope"),
-            refresh_token_secret: fields.read("refresh_token_secret", |name| secret(name, server)),
-            client_auth: fields.read("client_auth", Field::one_of).unwrap_or_default(),
-            token_url: fields.read("token_url", |url| address::absolute(url, url.text()?, server))?,
-            client_id: text("client_id")?,
-            secret: main_secret?,
-        }),
-    })
-}
-
-/// Never quotes the text: it is often the secret itself, pasted in place of its name.
-pub(super) fn secret(field: Field, server: Option<&Server>) -> Option<String> {
-    let name = field.text()?;
-    let hint = "Store it on the Secrets page or with `writgate secret set NAME`, and write that NAME here.";
-    if !crate::config::is_name(name) {
-        return field.reject(Code::ConfigAuthInvalid, format!("`{}` must be the name of a secret", field.name), hint);
-    }
-    if server.is_some_and(|server| !server.secrets.contains(name)) {
-        let is_plainly_a_name = !name.contains(char::is_lowercase) && name.len() <= 32;
-        let message = if is_plainly_a_name {
-            format!("there is no secret `{name}`")
-        } else {
-            "there is no secret of this name".into()
-        };
-        field.report(Code::ConfigSecretMissing, message, hint);
-    }
-    Some(name.to_owned())
-}
-
-fn credential_header(field: Field, name: &str) -> Option<String> {
-    if name.eq_ignore_ascii_case("authorization") { Some(name.to_lowercase()) } else { header_name(field, name) }
-}
-
-/// Whether a tool file may set a header of this name.
-pub fn is_mappable_header(name: &str) -> bool {
-    name.parse::<http::HeaderName>().is_ok_and(|header| !RESERVED_HEADERS.contains(&header.as_str()))
-}
-
-/// In lower case.
-pub fn header_name(field: Field, name: &str) -> Option<String> {
-    match name.parse::<http::HeaderName>() {
-        Err(_) => field.reject(
-            Code::ConfigMappingInvalid,
-            format!("`{name}` is not a header name"),
-            "Use letters, digits and -.",
-        ),
-        Ok(header) if RESERVED_HEADERS.contains(&header.as_str()) => field.reject(
-            Code::ConfigMappingInvalid,
-            format!("the header `{name}` is reserved"),
-            "Remove it. Credentials belong in `auth`.",
-        ),
-        Ok(header) => Some(header.as_str().to_owned()),
-    }
-}
-
-fn fixed_header(field: Field) -> Option<(String, String)> {
-    let value =
-        field.scalar().and_then(scalar_text).filter(|text| is_header_text(text) && !Path::is_meant(text)).or_else(
-            || {
-                field.reject(
-                    Code::ConfigMappingInvalid,
-                    format!("the header `{}` must be fixed ASCII text", field.name),
-                    "Computed headers belong in `map.headers`.",
-                )
-            },
-        );
-    Some((header_name(field, field.name)?, value?.into()))
 }
 
 fn upstream_key(field: Field, places: &[&str]) -> Option<UpstreamKey> {
