@@ -45,6 +45,11 @@ impl Pause {
 pub struct ToolScope(pub Option<Vec<String>>);
 
 impl ToolScope {
+    /// Whether it is a tool's id, or one with `*` in it.
+    pub fn is_pattern(text: &str) -> bool {
+        is_name(&text.replace('*', "_"))
+    }
+
     pub fn includes(&self, tool: &str) -> bool {
         let matches = |pattern: &String| {
             pattern == tool || (pattern.contains('*') && wildmatch::WildMatch::new(pattern).matches(tool))

@@ -56,6 +56,11 @@ fn embedded_ipv4(address: Ipv6Addr) -> Option<Ipv4Addr> {
     leads_to_ipv4.then(|| Ipv4Addr::from_bits(address.to_bits() as u32))
 }
 
+/// Nothing unless it is an absolute `http` or `https` address.
+pub fn web_address(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}
+
 /// Whether an address names this machine, without asking DNS.
 pub fn is_loopback(url: &Url) -> bool {
     match url.host() {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use url::{Position, Url};
 use writgate_domain::compile::load;
+use writgate_domain::egress::web_address;
 use writgate_domain::json::scalar_text;
 use writgate_domain::value::Path;
 
@@ -183,5 +184,5 @@ fn each_setting(definition: &mut Value, mut visit: impl FnMut(&mut Value)) {
 
 /// A relative address gives nothing. It follows its `base_url`.
 fn absolute(address: &Value) -> Option<Url> {
-    Url::parse(address.as_str()?).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+    web_address(address.as_str()?)
 }

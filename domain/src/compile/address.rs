@@ -4,6 +4,7 @@ use url::Url;
 
 use super::Server;
 use crate::document::Field;
+use crate::egress::web_address;
 use crate::refusal::Code;
 
 fn invalid<T>(field: Field, fault: &str, hint: &str) -> Option<T> {
@@ -11,7 +12,7 @@ fn invalid<T>(field: Field, fault: &str, hint: &str) -> Option<T> {
 }
 
 pub fn absolute(field: Field, text: &str, server: Option<&Server>) -> Option<Url> {
-    let Some(url) = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https")) else {
+    let Some(url) = web_address(text) else {
         return invalid(
             field,
             "is not an absolute http or https address",

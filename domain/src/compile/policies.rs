@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::values::Values;
 use super::{MAX_FILE_BYTES, TOP};
-use crate::config::{ToolScope, is_name};
+use crate::config::ToolScope;
 use crate::document::{self, Field, Node, Problems};
 use crate::json::scalar_text;
 use crate::policy::{Budget, Over, Policies, Policy, Quorum};
@@ -83,7 +83,7 @@ fn policy(field: Field) -> Option<Policy> {
 
 pub(super) fn tool_scope(tools: Option<Field>) -> ToolScope {
     let pattern = |it: Field| match it.text()? {
-        text if is_name(&text.replace('*', "_")) => Some(text.to_owned()),
+        text if ToolScope::is_pattern(text) => Some(text.to_owned()),
         _ => it.reject(
             Code::ConfigInvalid,
             "this is not a tool's id or a pattern",

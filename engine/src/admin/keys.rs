@@ -5,7 +5,7 @@ use std::time::Duration;
 use chrono::Utc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use writgate_domain::config::{ToolScope, is_name};
+use writgate_domain::config::ToolScope;
 use writgate_domain::envelope::AsText;
 use writgate_domain::id::KeyId;
 use writgate_domain::refusal::Refusal;
@@ -86,7 +86,7 @@ impl Engine {
             Some(_) if new.role == KeyRole::Admin => {
                 return Err(Refusal::invalid_input("An admin key takes no `tools`, since it can make any key.").into());
             }
-            Some(patterns) if !patterns.iter().all(|pattern| is_name(&pattern.replace('*', "_"))) => {
+            Some(patterns) if !patterns.iter().all(|pattern| ToolScope::is_pattern(pattern)) => {
                 return Err(
                     Refusal::invalid_input("Each of `tools` is a tool's id, or a pattern such as refund_*.").into()
                 );

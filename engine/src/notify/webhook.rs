@@ -2,7 +2,7 @@
 
 use aws_lc_rs::hmac;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use url::Url;
+use writgate_domain::egress::web_address;
 use writgate_domain::id::DeliveryId;
 use writgate_domain::json::Json;
 use writgate_domain::notification::Notice;
@@ -17,8 +17,9 @@ pub fn signing_key(secret: &str) -> Result<hmac::Key, String> {
 }
 
 pub fn slack_address(secret: &str) -> Result<String, String> {
-    let url = Url::parse(secret.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.map(String::from).ok_or_else(|| "Slack's secret must be the address of an incoming webhook".into())
+    web_address(secret.trim())
+        .map(String::from)
+        .ok_or_else(|| "Slack's secret must be the address of an incoming webhook".into())
 }
 
 pub fn signed(url: &str, secret: &str, id: DeliveryId, notice: &Notice, now: Timestamp) -> Result<Request, String> {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use url::{Host, Position, Url};
 use wildmatch::WildMatch;
 use writgate_domain::config::is_name;
+use writgate_domain::egress::web_address;
 use writgate_domain::refusal::{Code, Refusal};
 use writgate_domain::tool::OWN_PREFIX;
 
@@ -29,10 +30,8 @@ pub struct McpServer {
 
 /// An address that a tool file may have.
 pub fn mcp_address(text: &str) -> Result<Url, Refusal> {
-    let is_usable = |url: &Url| {
-        matches!(url.scheme(), "http" | "https") && !url.authority().contains('@') && url.fragment().is_none()
-    };
-    Url::parse(text).ok().filter(is_usable).ok_or_else(|| {
+    let is_usable = |url: &Url| !url.authority().contains('@') && url.fragment().is_none();
+    web_address(text).filter(is_usable).ok_or_else(|| {
         Refusal::invalid_input("An MCP server's address is http or https, with no password or fragment.")
     })
 }
