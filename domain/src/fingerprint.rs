@@ -5,6 +5,8 @@
 //! in their seventeenth digit are two different payments. Every part is tagged and carries its
 //! length, so no two values share an encoding. These hashes are stored: the encoding cannot change.
 
+use std::fmt;
+
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 use sha2::{Digest as _, Sha256};
@@ -16,6 +18,12 @@ use crate::schemas::written_as;
 pub struct Digest(pub [u8; 32]);
 
 written_as!(Digest, {"type": "string", "pattern": "^[0-9a-f]{64}$"});
+
+impl fmt::Display for Digest {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&hex::encode(self.0))
+    }
+}
 
 impl Serialize for Digest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {

@@ -10,7 +10,7 @@ use writgate_engine::Wait;
 
 use crate::page::PageError;
 use crate::session::Member;
-use crate::show::{Badge, Fact, Text, in_hex};
+use crate::show::{Badge, Fact, Text};
 
 pub struct Case {
     pub operation: Arc<Operation>,
@@ -64,7 +64,7 @@ impl Case {
 
     /// The same for as long as what is shown for approval is.
     pub fn binding(&self) -> String {
-        self.operation.confirmation().map(|it| in_hex(&it.binding)).unwrap_or_default()
+        self.operation.confirmation().map(|it| it.binding.to_string()).unwrap_or_default()
     }
 
     pub fn is_destructive(&self) -> bool {

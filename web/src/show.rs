@@ -6,7 +6,6 @@ use std::fmt::{self, Display};
 use askama::filters::{Escaper, Html, HtmlSafe};
 use serde_json::Value;
 use writgate_domain::envelope::AsText;
-use writgate_domain::fingerprint::Digest;
 use writgate_domain::operation::{Operation, Outcome, Phase, Status};
 use writgate_domain::text::is_invisible;
 use writgate_domain::time::Timestamp;
@@ -86,10 +85,6 @@ pub fn word<T: Copy + Into<&'static str>>(value: &T) -> &'static str {
 
 pub fn or_blank(value: &Option<impl ToString>) -> String {
     value.as_ref().map(ToString::to_string).unwrap_or_default()
-}
-
-pub fn in_hex(digest: &Digest) -> String {
-    serde_json::json!(digest).as_str().unwrap_or_default().to_owned()
 }
 
 /// The first few, and how many more there are.

@@ -13,7 +13,7 @@ use writgate_import::Note;
 use crate::frame::Frame;
 use crate::page::{Answer, redirect, render};
 use crate::session::Admin;
-use crate::show::{Diff, Text, in_hex};
+use crate::show::{Diff, Text};
 
 const FIRST_TOOL: &str = include_str!("first_tool.yaml");
 

@@ -10,7 +10,7 @@ use super::editor::Editor;
 use crate::frame::Frame;
 use crate::page::{Answer, render};
 use crate::session::Admin;
-use crate::show::{Badge, Text, When, in_hex};
+use crate::show::{Badge, Text, When};
 
 #[derive(Template)]
 #[template(path = "admin/notifications.html")]
@@ -38,7 +38,7 @@ pub async fn show(admin: Admin) -> Answer {
     let (engine, frame) = (&admin.engine, Frame::of(&admin, "/notifications").await?);
     let stored = engine.notifications_file(&admin.access).await?;
     let page = NotificationsPage {
-        seen: frame.typed_or("seen", in_hex(&file_digest(&stored))),
+        seen: frame.typed_or("seen", file_digest(&stored)),
         editor: Editor::of(&frame, stored, &[]),
         deliveries: engine.deliveries(&admin.access, admin.query.optional("state")?, &admin.query.paging()).await?,
         can_mail: engine.can_mail(),
