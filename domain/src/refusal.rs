@@ -160,12 +160,12 @@ impl Refusal {
         Self::new(Code::InputInvalid, detail, "Correct the request and send it again. Nothing was done.")
     }
 
-    /// The same words whether the thing is missing, another organisation's or out of scope.
     pub fn too_large(limit: usize) -> Self {
         let size = if limit < 1 << 20 { format!("{} KiB", limit >> 10) } else { format!("{} MiB", limit >> 20) };
         Self::new(Code::TooLarge, format!("The body is larger than {size}."), "Send less. Nothing was done.")
     }
 
+    /// The same words whether the thing is missing, another organisation's or out of scope.
     pub fn not_found(what: &str) -> Self {
         Self::new(
             Code::NotFound,

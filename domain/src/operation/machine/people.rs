@@ -5,7 +5,7 @@ use crate::evidence::{Purpose, Record};
 use crate::id::OperationId;
 use crate::operation::trail::{Actor, Kind};
 use crate::operation::{Evidence, Outcome, Owner, Phase, Queue, Settlement, Status};
-use crate::refusal::{Code, Refusal};
+use crate::refusal::Refusal;
 
 /// A reviewer's finding on an operation in doubt.
 #[derive(Clone, Debug)]
@@ -157,11 +157,7 @@ impl Turn<'_> {
 
     pub(super) fn conflict(&self, rule: &str) -> Refusal {
         let status: &str = self.operation.status().into();
-        Refusal::new(
-            Code::StateConflict,
-            format!("{rule} Its status is {status}."),
-            "Read the operation, and follow its next step.",
-        )
-        .about(self.operation.id)
+        Refusal::conflict(format!("{rule} Its status is {status}."), "Read the operation, and follow its next step.")
+            .about(self.operation.id)
     }
 }
