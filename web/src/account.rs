@@ -3,7 +3,7 @@
 use askama::Template;
 
 use crate::frame::Frame;
-use crate::page::{Answer, render};
+use crate::page::Answer;
 use crate::session::{Member, SESSION_COOKIE};
 use crate::show::Text;
 
@@ -17,7 +17,7 @@ struct AccountPage {
 pub async fn show(member: Member) -> Answer {
     let groups = member.reader.approver().map(|approver| approver.groups).unwrap_or_default();
     let page = AccountPage { frame: Frame::of(&member, "/account").await?, groups };
-    render(&page.frame, &page)
+    page.frame.render(&page)
 }
 
 pub async fn change_password(mut member: Member) -> Answer {

@@ -10,9 +10,10 @@ use writgate_engine::{Decision, Wait};
 use crate::case::Case;
 use crate::fields::Fields;
 use crate::frame::Frame;
+use crate::list::List;
 use crate::mail::{is_for_an_email, leave_to_its_own_page};
-use crate::page::{Answer, redirect, render};
-use crate::queues::{List, Row};
+use crate::page::{Answer, redirect};
+use crate::queues::Row;
 use crate::session::Member;
 use crate::show::{Text, When};
 
@@ -67,7 +68,7 @@ pub async fn show(member: Reviewer) -> Answer {
         decided: Vec::new(),
         is_again: false,
     };
-    render(&page.frame, &page)
+    page.frame.render(&page)
 }
 
 pub async fn decide(member: Reviewer) -> Answer {
@@ -87,7 +88,7 @@ pub async fn decide(member: Reviewer) -> Answer {
         }
     }
     let page = BatchPage { frame: Frame::of(&member, List::Approvals.path()).await?, decided, cases, is_again: true };
-    render(&page.frame, &page)
+    page.frame.render(&page)
 }
 
 async fn decide_one(member: &Reviewer, confirmer: &Access<MayConfirm>, id: &str) -> Result<(), Refusal> {

@@ -1,12 +1,14 @@
 //! What surrounds a page: the navigation, the token for its forms, and what became of the last one.
 
+use actix_web::http::StatusCode;
+use askama::Template;
 use askama::filters::Safe;
 use writgate_domain::refusal::Refusal;
 use writgate_engine::access::MayAdminister;
 
 use crate::fields::Fields;
-use crate::page::PageError;
-use crate::queues::List;
+use crate::list::List;
+use crate::page::{Answer, PageError, html, status_of};
 use crate::session::{Console, Member, Visit};
 
 const ADMIN_PAGES: [(&str, &str); 10] = [
@@ -77,6 +79,11 @@ impl Frame {
     pub fn of_console(console: &Console) -> Self {
         let sections = vec![("Service", vec![Tab { path: "/operator", title: "Organisations", count: 0 }])];
         Self { organisation: "operator".into(), sections, current: "/operator", ..Self::bare(console) }
+    }
+
+    /// A page that shows a refusal has its status.
+    pub fn render(&self, page: &impl Template) -> Answer {
+        html(self.refusal.as_ref().map_or(StatusCode::OK, status_of), page)
     }
 
     /// For every form that changes something.

@@ -10,6 +10,7 @@ mod case;
 mod decisions;
 mod fields;
 mod frame;
+mod list;
 mod login;
 mod mail;
 mod operation;
@@ -25,8 +26,8 @@ use actix_web::web::{ServiceConfig, get, post, resource as at};
 use actix_web::{HttpResponse, Resource};
 
 use self::admin::{audit, editor, import, keys, members, notifications, secrets, settings, start, tool, tools};
+use self::list::List;
 use self::login::Door;
-use self::queues::List;
 pub use self::reference::ApiDocument;
 
 /// Needs `Data<Engine>` and `Data<ApiDocument>`.
@@ -58,9 +59,9 @@ pub fn routes(config: &mut ServiceConfig) {
         .service(at("/operations/{id}/approve").route(post().to(decisions::approve)))
         .service(at("/operations/{id}/reject").route(post().to(decisions::reject)))
         .service(at("/operations/{id}/edit").route(post().to(decisions::edit)))
-        .service(at("/operations/{id}/edit-mail").route(post().to(mail::forms::edit)))
-        .service(at("/operations/{id}/keep-draft").route(post().to(mail::forms::keep_draft)))
-        .service(at("/operations/{id}/attachments/{sha256}").route(get().to(mail::forms::attachment)))
+        .service(at("/operations/{id}/edit-mail").route(post().to(decisions::mail::edit)))
+        .service(at("/operations/{id}/keep-draft").route(post().to(decisions::mail::keep_draft)))
+        .service(at("/operations/{id}/attachments/{sha256}").route(get().to(mail::attachment::download)))
         .service(at("/operations/{id}/refresh").route(post().to(decisions::refresh)))
         .service(at("/operations/{id}/select").route(post().to(decisions::select)))
         .service(at("/operations/{id}/cancel").route(post().to(decisions::cancel)))

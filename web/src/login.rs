@@ -6,7 +6,7 @@ use writgate_domain::refusal::{Code, Refusal};
 use writgate_engine::access::Login;
 
 use crate::frame::Frame;
-use crate::page::{Answer, redirect, render};
+use crate::page::{Answer, redirect};
 use crate::session::{OPERATOR_COOKIE, SESSION_COOKIE, SignedIn, Visitor, cookie, read_cookie};
 
 const SSO_COOKIE: &str = "writgate_sso";
@@ -40,7 +40,7 @@ pub async fn show(visitor: Visitor, door: Door) -> Answer {
     if page.door == Door::SignUp && !page.allows_sign_up {
         return Err(Refusal::not_found("page").into());
     }
-    let mut response = render(&page.frame, &page)?;
+    let mut response = page.frame.render(&page)?;
     response.add_cookie(&visitor.own_cookie()).expect("hexadecimal is a valid cookie");
     Ok(response)
 }
@@ -79,7 +79,7 @@ pub async fn begin_sso(mut visitor: Visitor) -> Answer {
     let begun = visit.engine.begin_sso(visit.form.text("org"), own_path(visit.form.text("next"))).await;
     let Some((url, attempt)) = visit.note(begun) else { return show(visitor, Door::Password).await };
     let attempt = cookie(&visit.engine, SSO_COOKIE, attempt);
-    let mut response = render(&Frame::default(), &LeavingPage { url })?;
+    let mut response = Frame::default().render(&LeavingPage { url })?;
     response.add_cookie(&attempt).expect("a token is a valid cookie");
     Ok(response)
 }

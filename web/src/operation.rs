@@ -11,9 +11,10 @@ use writgate_engine::access::MayDecide;
 
 use crate::case::Case;
 use crate::frame::Frame;
+use crate::list::List;
 use crate::mail::Message;
-use crate::page::{Answer, render};
-use crate::queues::{List, Row};
+use crate::page::Answer;
+use crate::queues::Row;
 use crate::session::Member;
 use crate::show::{Badge, Fact, Text, When};
 
@@ -149,5 +150,5 @@ pub async fn show(member: Member, id: Path<String>) -> Answer {
         operation,
         case,
     };
-    render(&page.frame, &page)
+    page.frame.render(&page)
 }

@@ -8,7 +8,7 @@ use writgate_engine::{Limits, Listing};
 
 use crate::fields::Fields;
 use crate::frame::Frame;
-use crate::page::{Answer, PageError, download, redirect, render};
+use crate::page::{Answer, PageError, download, redirect};
 use crate::session::{Console, OPERATOR_COOKIE};
 use crate::show::{Count, When, or_blank};
 
@@ -35,7 +35,7 @@ pub async fn list(console: Console) -> Answer {
 async fn list_with(console: Console, created: Option<CreatedOrganisation>) -> Answer {
     let organisations = console.engine.organisations(&console.operator, &console.query.paging()).await?;
     let page = OrganisationsPage { frame: Frame::of_console(&console), organisations, created };
-    render(&page.frame, &page)
+    page.frame.render(&page)
 }
 
 pub async fn create(mut console: Console) -> Answer {
@@ -52,7 +52,7 @@ pub async fn show(console: Console, slug: Path<String>) -> Answer {
     let organisation = console.engine.organisation(&console.operator, &slug).await?;
     let ranges = Vec::from_iter(organisation.limits.egress_allow.iter().map(ToString::to_string)).join(", ");
     let page = OrganisationPage { frame: Frame::of_console(&console), organisation, ranges };
-    render(&page.frame, &page)
+    page.frame.render(&page)
 }
 
 pub async fn set_limits(console: Console, slug: Path<String>) -> Answer {

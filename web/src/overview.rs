@@ -4,7 +4,7 @@ use askama::Template;
 use writgate_engine::admin::{Overview, Step};
 
 use crate::frame::Frame;
-use crate::page::{Answer, render};
+use crate::page::Answer;
 use crate::session::Member;
 use crate::show::{Count, Text};
 
@@ -115,5 +115,5 @@ pub async fn show(member: Member) -> Answer {
     overview.upstreams.truncate(MAX_UPSTREAMS);
     let [outcomes, duplicates] = [&OUTCOMES[..], &DUPLICATES].map(|series| Chart::of(&overview.steps, series));
     let page = OverviewPage { frame: Frame::of(&member, "/overview").await?, outcomes, duplicates, overview };
-    render(&page.frame, &page)
+    page.frame.render(&page)
 }

@@ -10,7 +10,6 @@ use writgate_domain::refusal::Refusal;
 use writgate_engine::Error;
 use writgate_engine::admin::Download;
 
-use crate::frame::Frame;
 use crate::show::Text;
 
 const HEADERS: [(&str, &str); 6] = [
@@ -27,10 +26,6 @@ const HEADERS: [(&str, &str); 6] = [
 ];
 
 pub type Answer = Result<HttpResponse, PageError>;
-
-pub fn render(frame: &Frame, page: &impl Template) -> Answer {
-    html(frame.refusal.as_ref().map_or(StatusCode::OK, status_of), page)
-}
 
 pub fn html(status: StatusCode, page: &impl Template) -> Answer {
     let html = page.render().map_err(|error| Error::Internal(error.to_string()))?;
@@ -106,7 +101,7 @@ impl ResponseError for PageError {
     }
 }
 
-fn status_of(refusal: &Refusal) -> StatusCode {
+pub fn status_of(refusal: &Refusal) -> StatusCode {
     StatusCode::from_u16(refusal.code.http_status()).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
 }
 

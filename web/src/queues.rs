@@ -5,7 +5,7 @@ use std::sync::Arc;
 use askama::Template;
 use writgate_domain::envelope::AsText;
 use writgate_domain::id::OperationId;
-use writgate_domain::operation::{Operation, Queue};
+use writgate_domain::operation::Operation;
 use writgate_domain::preview::Disclosure;
 use writgate_domain::text::shorten;
 use writgate_engine::access::{MayAdminister, MayDecide};
@@ -13,55 +13,13 @@ use writgate_engine::{Filter, Listing, Paging};
 
 use crate::fields::Fields;
 use crate::frame::Frame;
-use crate::page::{Answer, PageError, redirect, render};
+use crate::list::List;
+use crate::page::{Answer, PageError, redirect};
 use crate::session::Member;
 use crate::show::{Badge, Text, When};
 
 /// A list is not where anything is decided. The operation's page shows all of it.
 const LINE_CHARACTERS: usize = 160;
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum List {
-    Approvals,
-    Unknown,
-    Escalations,
-    Operations,
-}
-
-impl List {
-    pub const ALL: [Self; 4] = [Self::Approvals, Self::Unknown, Self::Escalations, Self::Operations];
-
-    pub fn path(self) -> &'static str {
-        match self {
-            Self::Approvals => "/approvals",
-            Self::Unknown => "/unknown",
-            Self::Escalations => "/escalations",
-            Self::Operations => "/operations",
-        }
-    }
-
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Approvals => "Approvals",
-            Self::Unknown => "Unknown outcomes",
-            Self::Escalations => "Escalations",
-            Self::Operations => "Operations",
-        }
-    }
-
-    pub fn queue(self) -> Option<Queue> {
-        match self {
-            Self::Approvals => Some(Queue::Review),
-            Self::Unknown => Some(Queue::Doubt),
-            Self::Escalations => Some(Queue::Escalation),
-            Self::Operations => None,
-        }
-    }
-
-    pub fn of(operation: &Operation) -> Self {
-        Self::ALL.into_iter().find(|list| list.queue() == operation.queue()).unwrap_or(Self::Operations)
-    }
-}
 
 #[derive(Template)]
 #[template(path = "list.html")]
@@ -146,7 +104,7 @@ pub async fn show(mut member: Member, list: List) -> Answer {
     let mut page =
         ListPage { frame: Frame::of(&member, list.path()).await?, list, parts: parts.unwrap_or_default(), is_search };
     page.parts.retain(|part| !part.rows.is_empty());
-    render(&page.frame, &page)
+    page.frame.render(&page)
 }
 
 /// Leads to the oldest write that waits for this member, past the one that they have just seen.

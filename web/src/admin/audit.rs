@@ -7,7 +7,7 @@ use writgate_engine::admin::{AuditEntry, AuditFilter, AuditFormat};
 
 use crate::fields::Fields;
 use crate::frame::Frame;
-use crate::page::{Answer, download, render};
+use crate::page::{Answer, download};
 use crate::session::Admin;
 use crate::show::{Diff, Text, When};
 
@@ -21,7 +21,7 @@ struct AuditPage {
 pub async fn show(admin: Admin) -> Answer {
     let entries = admin.engine.audit(&admin.access, &filter(&admin.query)?, &admin.query.paging()).await?;
     let page = AuditPage { frame: Frame::of(&admin, "/audit").await?, entries };
-    render(&page.frame, &page)
+    page.frame.render(&page)
 }
 
 pub async fn export(admin: Admin) -> Answer {

@@ -11,7 +11,7 @@ use writgate_engine::admin::{Applied, Apply, PolicyChange};
 use writgate_import::Note;
 
 use crate::frame::Frame;
-use crate::page::{Answer, redirect, render};
+use crate::page::{Answer, redirect};
 use crate::session::Admin;
 use crate::show::{Diff, Text};
 
@@ -113,7 +113,7 @@ pub async fn show_tools(admin: Admin, stored: String, checked: Option<Applied>, 
     let frame = Frame::of(&admin, "/tools").await?;
     let editor = Editor::of(&frame, stored, checked.as_ref().map_or(&[], |checked| &checked.warnings));
     let page = ToolsEditor { frame, editor, checked, notes };
-    render(&page.frame, &page)
+    page.frame.render(&page)
 }
 
 pub async fn open_policies(admin: Admin) -> Answer {
@@ -136,5 +136,5 @@ async fn show_policies(admin: Admin, checked: Option<PolicyChange>) -> Answer {
         frame,
         checked,
     };
-    render(&page.frame, &page)
+    page.frame.render(&page)
 }

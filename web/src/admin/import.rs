@@ -7,7 +7,7 @@ use writgate_import::Options;
 
 use super::editor::show_tools;
 use crate::frame::Frame;
-use crate::page::{Answer, render};
+use crate::page::Answer;
 use crate::session::Admin;
 
 /// A large document takes hundreds of megabytes, so a process imports one at a time.
@@ -21,7 +21,7 @@ struct ImportPage {
 
 pub async fn show(admin: Admin) -> Answer {
     let page = ImportPage { frame: Frame::of(&admin, "/tools").await? };
-    render(&page.frame, &page)
+    page.frame.render(&page)
 }
 
 pub async fn submit(mut admin: Admin) -> Answer {

@@ -8,7 +8,7 @@ use writgate_engine::{Listing, now};
 
 use super::after;
 use crate::frame::Frame;
-use crate::page::{Answer, PageError, render};
+use crate::page::{Answer, PageError};
 use crate::session::Admin;
 use crate::show::{Text, When, word};
 
@@ -31,7 +31,7 @@ pub async fn list(admin: Admin) -> Answer {
 async fn list_with(admin: Admin, created: Option<CreatedKey>) -> Answer {
     let keys = admin.engine.keys(&admin.access, &admin.query.paging()).await?;
     let page = KeysPage { frame: Frame::of(&admin, "/keys").await?, keys, created };
-    render(&page.frame, &page)
+    page.frame.render(&page)
 }
 
 pub async fn create(mut admin: Admin) -> Answer {

@@ -8,7 +8,7 @@ use writgate_engine::{Listing, MAX_PAGE, Paging};
 
 use super::after;
 use crate::frame::Frame;
-use crate::page::{Answer, render};
+use crate::page::Answer;
 use crate::session::Admin;
 use crate::show::{Text, When, some_of, word};
 
@@ -47,7 +47,7 @@ async fn list_with(admin: Admin, invitation: Option<Invitation>) -> Answer {
         can_mail: engine.can_mail(),
         invitation,
     };
-    render(&page.frame, &page)
+    page.frame.render(&page)
 }
 
 pub async fn invite(mut admin: Admin) -> Answer {

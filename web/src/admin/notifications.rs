@@ -8,7 +8,7 @@ use writgate_engine::{DeliveryState, Listing};
 use super::after;
 use super::editor::Editor;
 use crate::frame::Frame;
-use crate::page::{Answer, render};
+use crate::page::Answer;
 use crate::session::Admin;
 use crate::show::{Badge, Text, When};
 
@@ -44,7 +44,7 @@ pub async fn show(admin: Admin) -> Answer {
         can_mail: engine.can_mail(),
         frame,
     };
-    render(&page.frame, &page)
+    page.frame.render(&page)
 }
 
 pub async fn put(admin: Admin) -> Answer {

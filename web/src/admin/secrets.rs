@@ -7,7 +7,7 @@ use writgate_engine::admin::SecretInfo;
 
 use super::after;
 use crate::frame::Frame;
-use crate::page::{Answer, render};
+use crate::page::Answer;
 use crate::session::Admin;
 use crate::show::{When, some_of};
 
@@ -21,7 +21,7 @@ struct SecretsPage {
 pub async fn list(admin: Admin) -> Answer {
     let secrets = admin.engine.secrets(&admin.access, &admin.query.paging()).await?;
     let page = SecretsPage { frame: Frame::of(&admin, "/secrets").await?, secrets };
-    render(&page.frame, &page)
+    page.frame.render(&page)
 }
 
 pub async fn put(admin: Admin) -> Answer {

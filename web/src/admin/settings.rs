@@ -6,7 +6,7 @@ use writgate_engine::admin::OrganisationSettings;
 
 use super::after;
 use crate::frame::Frame;
-use crate::page::{Answer, render};
+use crate::page::Answer;
 use crate::session::{Admin, Member};
 use crate::show::or_blank;
 
@@ -31,7 +31,7 @@ pub async fn show(admin: Admin) -> Answer {
         settings,
         sso,
     };
-    render(&page.frame, &page)
+    page.frame.render(&page)
 }
 
 pub async fn pause(admin: Admin) -> Answer {

@@ -4,7 +4,7 @@ use askama::Template;
 use writgate_engine::{Filter, Paging};
 
 use crate::frame::Frame;
-use crate::page::{Answer, render};
+use crate::page::Answer;
 use crate::session::Admin;
 
 #[derive(Template)]
@@ -32,5 +32,5 @@ pub async fn show(admin: Admin) -> Answer {
         has_colleague: engine.members(&admin.access, &one).await?.next_cursor.is_some(),
         tool,
     };
-    render(&page.frame, &page)
+    page.frame.render(&page)
 }

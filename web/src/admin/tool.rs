@@ -14,7 +14,7 @@ use writgate_engine::{CallRequest, Listing, Paging, Wait};
 
 use super::after;
 use crate::frame::Frame;
-use crate::page::{Answer, PageError, redirect, render};
+use crate::page::{Answer, PageError, redirect};
 use crate::session::Admin;
 use crate::show::{Badge, Diff, Fact, Text, When};
 
@@ -109,7 +109,7 @@ async fn show_with(admin: Admin, id: &str, tried: Option<Value>) -> Answer {
             .await?,
         tried,
     };
-    render(&page.frame, &page)
+    page.frame.render(&page)
 }
 
 pub async fn call(mut admin: Admin, id: Path<String>) -> Answer {

@@ -7,7 +7,7 @@ use writgate_engine::admin::{ToolInfo, UpstreamInfo};
 
 use super::after;
 use crate::frame::Frame;
-use crate::page::{Answer, render};
+use crate::page::Answer;
 use crate::session::Admin;
 use crate::show::{Badge, Text};
 
@@ -32,13 +32,13 @@ fn at(upstream: &UpstreamInfo, pointer: &str) -> Text {
 pub async fn list(admin: Admin) -> Answer {
     let tools = admin.engine.registered_tools(&admin.access, admin.query.text("search"), &admin.query.paging())?;
     let page = ToolsPage { frame: Frame::of(&admin, "/tools").await?, tools };
-    render(&page.frame, &page)
+    page.frame.render(&page)
 }
 
 pub async fn upstreams(admin: Admin) -> Answer {
     let upstreams = admin.engine.upstreams(&admin.access, &admin.query.paging()).await?;
     let page = UpstreamsPage { frame: Frame::of(&admin, "/upstreams").await?, upstreams };
-    render(&page.frame, &page)
+    page.frame.render(&page)
 }
 
 pub async fn remove_upstream(admin: Admin, name: Path<String>) -> Answer {

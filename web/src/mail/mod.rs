@@ -1,6 +1,6 @@
 //! An email on its operation's page: shown as its recipients will see it, with Send, Edit and Keep draft.
 
-pub mod forms;
+pub mod attachment;
 mod inert;
 
 use serde_json::Value;
@@ -18,7 +18,7 @@ use crate::show::{Fact, Text};
 pub struct Message {
     pub preview: MailPreview,
     pub html: Option<Inert>,
-    arguments: Value,
+    pub arguments: Value,
 }
 
 pub struct Addressee<'a> {

@@ -1,6 +1,8 @@
 //! The forms of an operation's page. Each leads back to that page, and decides only under the
 //! confirmation that was on it.
 
+pub mod mail;
+
 use actix_web::web::Path;
 use writgate_domain::json;
 use writgate_domain::operation::Outcome;
@@ -84,7 +86,7 @@ pub async fn resolve(member: Member<MayDecide>, id: Path<String>) -> Answer {
     back_to(member, id, outcome, "resolved").await
 }
 
-pub async fn back_to<P, T>(mut member: Member<P>, id: Path<String>, outcome: Result<T, Error>, notice: &str) -> Answer {
+async fn back_to<P, T>(mut member: Member<P>, id: Path<String>, outcome: Result<T, Error>, notice: &str) -> Answer {
     let is_stale = matches!(&outcome, Err(Error::Refused(refusal)) if refusal.code == Code::ConfirmationStale);
     // A redirect would lose what was typed.
     if is_stale
