@@ -65,8 +65,9 @@ pub async fn run(arguments: Arguments, output: &Output) -> Result<()> {
     let (folder, listener) = (scratch_folder(0o711)?, bind("127.0.0.1:0".parse()?)?);
     let gateway = format!("http://{}", listener.local_addr()?).parse()?;
     let local = Local::start(folder.path(), listener, "drill").await?;
+    let login = json!({"org": local.owner.org, "email": local.owner.email, "password": local.owner.password});
     let played = stop.run_until_cancelled(async {
-        let (stage, mut results) = (Stage::on(gateway, &local.owner, setup).await?, Vec::new());
+        let (stage, mut results) = (Stage::on(gateway, &login, setup).await?, Vec::new());
         for (index, id) in chosen.iter().enumerate() {
             let doing = format!("Drilling {id}, {} of {}", index + 1, chosen.len());
             results.push((id, with_progress(doing, rehearse(&stage, &stage.setup.tools[id])).await?));

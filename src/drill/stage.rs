@@ -12,7 +12,6 @@ use super::proxy::{Fault, Proxy};
 use super::rehearsed::Rehearsed;
 use super::scene::Scene;
 use crate::client::{Client, Request};
-use crate::commands::dev::Owner;
 use crate::show::text;
 
 /// For a secret that was not given. It has the form of a test key, which fixtures that check the form accept.
@@ -41,11 +40,11 @@ pub struct Stage {
 }
 
 impl Stage {
-    pub async fn on(gateway: Url, owner: &Owner, setup: Setup) -> Result<Self> {
+    /// `login` is the body that signs the organisation's owner in.
+    pub async fn on(gateway: Url, login: &Value, setup: Setup) -> Result<Self> {
         let nobody = Client::new(gateway)?;
-        let login = json!({"org": owner.org, "email": owner.email, "password": owner.password});
         let owner =
-            nobody.with_token(&text(&nobody.send(&Request::post(&["v1", "auth", "login"], &login)).await?["token"]))?;
+            nobody.with_token(&text(&nobody.send(&Request::post(&["v1", "auth", "login"], login)).await?["token"]))?;
         let key =
             owner.send(&Request::post(&["v1", "admin", "keys"], &json!({"name": "drill", "role": "agent"}))).await?;
         for name in std::collections::BTreeSet::from_iter(setup.tools.values().flat_map(Rehearsed::secrets)) {
