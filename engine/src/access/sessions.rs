@@ -1,35 +1,21 @@
-//! Members' passwords and sessions. A token is a JWT that names a session, which signing out ends.
+//! Members' sessions. A token is a JWT that names a session, which signing out ends.
 
-use std::sync::{Arc, LazyLock};
 use std::time::Duration;
-
-use argon2::password_hash::phc::PasswordHash;
-use argon2::{Argon2, PasswordHasher, PasswordVerifier};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tokio::sync::Semaphore;
-use writgate_domain::fingerprint::{Digest, Hasher};
+use writgate_domain::fingerprint::Hasher;
 use writgate_domain::id::{MemberId, SessionId, TenantId};
 use writgate_domain::refusal::{Code, Refusal};
 
 use super::{Identity, MemberRole, Principal};
 use crate::clock::{date_time, now, random};
-use crate::error::{in_time, off_thread, stored};
+use crate::error::{in_time, stored};
 use crate::secrets::Signed;
 use crate::store::{AuditRow, MemberRow};
-use crate::{Engine, Error, Result};
+use crate::{Engine, Result};
 
 pub const SESSION_LIFE: Duration = Duration::from_secs(12 * 3600);
-const MIN_PASSWORD_CHARACTERS: usize = 12;
-const MAX_TRIES: u32 = 10;
-const TRIES_FORGOTTEN_AFTER: Duration = Duration::from_secs(5 * 60);
-const MAX_THROTTLED_ACCOUNTS: u64 = 100_000;
-/// Each hash takes 19 MiB and a core.
-const MAX_HASHES_AT_ONCE: usize = 2;
-
-/// Checked when there is no such member, so that the time taken does not tell.
-static DECOY_HASH: LazyLock<String> = LazyLock::new(|| hash("no member has this password").unwrap_or_default());
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -37,75 +23,6 @@ pub struct Login {
     pub org: String,
     pub email: String,
     pub password: String,
-}
-
-pub struct Logins {
-    tries: moka::sync::Cache<Digest, u32>,
-    hashing: Arc<Semaphore>,
-}
-
-impl Default for Logins {
-    fn default() -> Self {
-        let tries = moka::sync::Cache::builder()
-            .max_capacity(MAX_THROTTLED_ACCOUNTS)
-            .time_to_live(TRIES_FORGOTTEN_AFTER)
-            .build();
-        Self { tries, hashing: Arc::new(Semaphore::new(MAX_HASHES_AT_ONCE)) }
-    }
-}
-
-impl Logins {
-    /// A try is counted before it is judged, so that tries made together cannot pass the limit.
-    fn count_try(&self, account: Digest) -> Result<(), Refusal> {
-        if self.tries.get(&account).unwrap_or(0) < MAX_TRIES
-            && self.tries.entry(account).and_upsert_with(|tries| tries.map_or(1, |it| it.into_value() + 1)).into_value()
-                <= MAX_TRIES
-        {
-            return Ok(());
-        }
-        Err(Refusal::rate_limited(
-            "There have been too many tries to sign in to this account. Wait five minutes.",
-            TRIES_FORGOTTEN_AFTER.as_secs(),
-        ))
-    }
-
-    async fn is_password(&self, password: String, stored: Option<String>) -> Result<bool> {
-        self.in_turn(move || {
-            let parsed = PasswordHash::new(stored.as_ref().unwrap_or(&DECOY_HASH))
-                .map_err(|error| Error::Internal(error.to_string()))?;
-            Ok(Argon2::default().verify_password(password.as_bytes(), &parsed).is_ok() && stored.is_some())
-        })
-        .await
-    }
-
-    pub async fn hash(&self, password: String) -> Result<String> {
-        if password.chars().count() < MIN_PASSWORD_CHARACTERS {
-            return Err(Refusal::invalid_input(format!(
-                "A password has at least {MIN_PASSWORD_CHARACTERS} characters."
-            ))
-            .into());
-        }
-        self.in_turn(move || hash(&password)).await
-    }
-
-    async fn in_turn<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
-        let turn = in_time(async {
-            Arc::clone(&self.hashing).acquire_owned().await.map_err(|error| Error::Internal(error.to_string()))
-        })
-        .await?;
-        off_thread(move || {
-            let _turn = turn;
-            work()
-        })
-        .await
-    }
-}
-
-fn hash(password: &str) -> Result<String> {
-    Argon2::default()
-        .hash_password(password.as_bytes())
-        .map(|hash| hash.to_string())
-        .map_err(|error| Error::Internal(error.to_string()))
 }
 
 /// A slug or an address, as it is stored.
@@ -141,7 +58,7 @@ impl Engine {
         let member = self.find_member(&org, &email).await?.filter(|member| !member.password_hash.is_empty());
         logins.count_try(account)?;
         let is_right = logins.is_password(password, member.as_ref().map(|member| member.password_hash.clone())).await?;
-        Ok(member.filter(|_| is_right).inspect(|_| logins.tries.invalidate(&account)).ok_or_else(wrong_login)?)
+        Ok(member.filter(|_| is_right).inspect(|_| logins.forget_tries(&account)).ok_or_else(wrong_login)?)
     }
 
     /// Owners keep their passwords, so that a broken identity provider locks nobody out for good.
