@@ -4,9 +4,8 @@ use actix_web::web::{Data, Path};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use writgate_domain::call::MAX_BODY_BYTES;
-use writgate_engine::admin::{
-    CreatedKey, Group, Invitation, KeyInfo, MemberChange, MemberInfo, NewKey, NewMember, Rotation, SecretInfo,
-};
+use writgate_engine::access::{Invitation, MemberInfo};
+use writgate_engine::admin::{CreatedKey, Group, KeyInfo, MemberChange, NewKey, NewMember, Rotation, SecretInfo};
 use writgate_engine::{Engine, Listing};
 
 use super::Admin;

@@ -6,6 +6,7 @@
 mod hosts;
 mod keys;
 mod logins;
+mod members;
 mod passwords;
 mod permissions;
 mod sessions;
@@ -25,6 +26,8 @@ pub(crate) use self::hosts::Session;
 pub use self::hosts::{NewToken, UserAuth};
 pub(crate) use self::keys::{Key, issue as issue_key, new_text as new_key_text};
 pub(crate) use self::logins::Logins;
+pub use self::members::MemberInfo;
+pub use self::passwords::Invitation;
 pub use self::permissions::*;
 pub use self::sessions::{Login, SESSION_LIFE};
 pub use self::sso::Sso;

@@ -4,13 +4,13 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use writgate_domain::fingerprint::{Digest, Hasher};
 use writgate_domain::id::{MemberId, TenantId};
 use writgate_domain::refusal::{Code, Refusal};
 
-use super::{Login, MemberRole, Principal};
-use crate::admin::Invitation;
+use super::{Login, Principal};
 use crate::clock::now;
 use crate::error::in_time;
 use crate::secrets::Signed;
@@ -21,6 +21,13 @@ const INVITATION_LIFE: Duration = Duration::from_secs(7 * 24 * 3600);
 const RESET_LIFE: Duration = Duration::from_secs(3600);
 /// A member is mailed one link in this many milliseconds, however often it is asked for.
 const RESET_EVERY_MS: i64 = 5 * 60 * 1000;
+
+#[derive(Serialize, JsonSchema)]
+pub struct Invitation {
+    pub id: MemberId,
+    pub invite_token: String,
+    pub invite_url: String,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Claims {
@@ -34,10 +41,7 @@ fn credentials(member: &MemberRow) -> Digest {
     match member.has_joined() {
         true => Hasher::new("password").bytes(&member.password_hash).finish(),
         // Whoever made an invitation has its link, so it is good only for what they could give.
-        false => Hasher::new("invitation")
-            .bytes(&member.invited_by)
-            .bytes([u8::from(member.role == <&str>::from(MemberRole::Owner))])
-            .finish(),
+        false => Hasher::new("invitation").bytes(&member.invited_by).bytes([u8::from(member.is_owner())]).finish(),
     }
 }
 

@@ -5,16 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::Utc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use writgate_domain::envelope::AsText;
 use writgate_domain::id::{MemberId, TenantId};
 use writgate_domain::notification::Destination;
 use writgate_domain::refusal::{Code, Refusal};
 use writgate_domain::text::is_plain_line;
-use writgate_domain::time::Timestamp;
 
 use super::{Admin, Affects};
-use crate::access::{MayOwn, MemberRole};
-use crate::clock::{now, random, shown};
+use crate::access::{Invitation, MayOwn, MemberInfo, MemberRole};
+use crate::clock::{now, random};
 use crate::error::{in_time, stored};
 use crate::store::MemberRow;
 use crate::{Engine, Listing, Paging, Result};
@@ -36,24 +34,6 @@ pub struct NewMember {
 pub struct MemberChange {
     pub role: Option<MemberRole>,
     pub groups: Option<Vec<String>>,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct Invitation {
-    pub id: MemberId,
-    pub invite_token: String,
-    pub invite_url: String,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct MemberInfo {
-    pub id: MemberId,
-    pub email: String,
-    pub role: MemberRole,
-    pub groups: Vec<String>,
-    /// False while the invitation is open.
-    pub joined: bool,
-    pub last_signed_in_at: Option<AsText<Timestamp>>,
 }
 
 /// A group is there as long as a member, a policy or a notification names it.
@@ -84,19 +64,6 @@ impl NewMember {
             sso_identity: None,
             signed_in_at: None,
             invited_by: String::new(),
-        })
-    }
-}
-
-impl MemberInfo {
-    pub(crate) fn of(row: MemberRow) -> Result<Self> {
-        Ok(Self {
-            id: MemberId(row.id),
-            role: stored(&row.role)?,
-            groups: serde_json::from_str(&row.groups)?,
-            joined: row.has_joined(),
-            last_signed_in_at: row.signed_in_at.map(shown),
-            email: row.email,
         })
     }
 }
@@ -188,15 +155,15 @@ fn find(admin: &Admin, members: &[MemberRow], id: &str, keeps_ownership: bool) -
     let row =
         members.iter().find(|row| MemberId(row.id).to_string() == id).ok_or_else(|| Refusal::not_found("member"))?;
     may_touch(admin, row)?;
-    let has_another = members.iter().any(|other| other.id != row.id && is_owner(other) && other.has_joined());
-    if is_owner(row) && !keeps_ownership && !has_another {
+    let has_another = members.iter().any(|other| other.id != row.id && other.is_owner() && other.has_joined());
+    if row.is_owner() && !keeps_ownership && !has_another {
         return Err(Refusal::conflict("That is the organisation's last owner.", "Make someone else an owner first."));
     }
     Ok(row.clone())
 }
 
 fn may_touch(admin: &Admin, member: &MemberRow) -> Result<(), Refusal> {
-    if is_owner(member) && !admin.has::<MayOwn>() {
+    if member.is_owner() && !admin.has::<MayOwn>() {
         return Err(Refusal::new(
             Code::Forbidden,
             "Only an owner can invite, change or remove an owner.",
@@ -204,10 +171,6 @@ fn may_touch(admin: &Admin, member: &MemberRow) -> Result<(), Refusal> {
         ));
     }
     Ok(())
-}
-
-fn is_owner(member: &MemberRow) -> bool {
-    member.role == <&str>::from(MemberRole::Owner)
 }
 
 fn standing(member: &MemberRow) -> String {

@@ -20,7 +20,7 @@ pub(crate) use self::audit::entries as audit_entries;
 pub use self::audit::{AuditEntry, AuditFilter, AuditFormat, Download};
 pub(crate) use self::keys::describe as describe_key;
 pub use self::keys::{CreatedKey, KeyInfo, NewKey, Rotation};
-pub use self::members::{Group, Invitation, MemberChange, MemberInfo, NewMember};
+pub use self::members::{Group, MemberChange, NewMember};
 pub use self::notifications::{Delivery, file_digest};
 pub use self::overview::{Overview, Period, Step, UpstreamHealth};
 pub use self::policies::{PolicyChange, PolicyEffect};

@@ -13,8 +13,7 @@ use writgate_domain::text::shorten;
 use writgate_domain::time::{Timestamp, backoff};
 
 use super::{reminder, webhook};
-use crate::access::MemberRole;
-use crate::admin::MemberInfo;
+use crate::access::{MemberInfo, MemberRole};
 use crate::clock::{now, random};
 use crate::error::in_time;
 use crate::store::{DeliveryRow, Letter, NewDelivery, time_of};

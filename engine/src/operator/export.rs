@@ -13,7 +13,8 @@ use writgate_domain::preview::Disclosure;
 
 use super::Operator;
 use super::organisations::operator_did;
-use crate::admin::{AuditFilter, Download, MemberInfo, audit_entries, describe_key};
+use crate::access::MemberInfo;
+use crate::admin::{AuditFilter, Download, audit_entries, describe_key};
 use crate::error::in_time;
 use crate::tenant::Tenant;
 use crate::{Engine, Filter, Result};

@@ -2,8 +2,8 @@
 
 use actix_web::web::Path;
 use askama::Template;
-use writgate_engine::access::MayOwn;
-use writgate_engine::admin::{Group, Invitation, MemberChange, MemberInfo, NewMember};
+use writgate_engine::access::{Invitation, MayOwn, MemberInfo};
+use writgate_engine::admin::{Group, MemberChange, NewMember};
 use writgate_engine::{Listing, MAX_PAGE, Paging};
 
 use super::after;
