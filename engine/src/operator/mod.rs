@@ -1,17 +1,21 @@
 //! The operator of the service, who looks after organisations and is a member of none.
 
 mod export;
+mod founding;
 mod organisations;
 
 use writgate_domain::fingerprint::{Digest, Hasher};
 use writgate_domain::refusal::{Code, Refusal};
 
-pub(crate) use self::organisations::OPERATOR;
-pub use self::organisations::{CreatedOrganisation, NewOrganisation, OrganisationInfo};
+pub use self::founding::{CreatedOrganisation, NewOrganisation};
+pub use self::organisations::OrganisationInfo;
 use crate::access::SESSION_LIFE;
 use crate::clock::{date_time, now, random_token};
 use crate::error::in_time;
 use crate::{Engine, Result};
+
+/// As the audit trail names them.
+pub(crate) const OPERATOR: &str = "the operator";
 
 /// Whoever has one has shown the operator's key, or a session that it opened.
 pub struct Operator(());

@@ -1,46 +1,22 @@
-//! Creating, limiting, suspending and deleting organisations.
+//! Listing, limiting, suspending and deleting organisations.
 
-use std::num::NonZeroU32;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use writgate_domain::config::{ToolScope, is_name};
+use serde::Serialize;
+use writgate_domain::config::is_name;
 use writgate_domain::envelope::AsText;
 use writgate_domain::id::TenantId;
 use writgate_domain::refusal::Refusal;
 use writgate_domain::time::Timestamp;
 
-use super::Operator;
-use crate::access::{KeyRole, Login, MemberRole, issue_key};
-use crate::admin::{Affects, NewMember};
-use crate::clock::{now, random, shown};
+use super::{OPERATOR, Operator};
+use crate::admin::Affects;
+use crate::clock::shown;
 use crate::error::{in_time, stored};
-use crate::store::{AuditRow, KeyRow, MemberRow, UsageRow};
+use crate::store::{AuditRow, UsageRow};
 use crate::tenant::{Limits, State, Tenant};
 use crate::{Engine, Listing, Paging, Result};
-
-pub(crate) const OPERATOR: &str = "the operator";
-/// In each process.
-const SIGN_UPS_AN_HOUR: u32 = 30;
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub struct NewOrganisation {
-    pub slug: String,
-    /// An email address.
-    pub owner: String,
-    #[serde(default)]
-    pub limits: Limits,
-}
-
-#[derive(Serialize, JsonSchema)]
-pub struct CreatedOrganisation {
-    pub org: String,
-    pub invite_token: String,
-    pub invite_url: String,
-}
 
 #[derive(Serialize, JsonSchema)]
 pub struct OrganisationInfo {
@@ -77,79 +53,6 @@ impl OrganisationInfo {
 }
 
 impl Engine {
-    /// For whoever has the database. Returns the organisation's first admin key.
-    pub async fn create_organisation(&self, new: NewOrganisation, owner_password: String) -> Result<String> {
-        let tenant = TenantId::new(now(), &random);
-        let (text, key) = issue_key(tenant, "first admin key", KeyRole::Admin, &ToolScope::default())?;
-        self.found(tenant, &new, self.shared.logins.hash(owner_password).await?, Some(key), OPERATOR).await?;
-        Ok(text)
-    }
-
-    /// The owner sets their own password, by the invitation.
-    pub async fn invite_organisation(&self, _: &Operator, new: NewOrganisation) -> Result<CreatedOrganisation> {
-        let owner = self.found(TenantId::new(now(), &random), &new, String::new(), None, OPERATOR).await?;
-        let invitation = self.invitation_for(&owner).await?;
-        Ok(CreatedOrganisation {
-            org: new.slug,
-            invite_token: invitation.invite_token,
-            invite_url: invitation.invite_url,
-        })
-    }
-
-    pub fn allows_sign_up(&self) -> bool {
-        self.shared.settings.allows_sign_up
-    }
-
-    /// Returns the token of the owner's session. The limits are modest until the operator raises them.
-    pub async fn sign_up(&self, Login { org, email, password }: Login) -> Result<String> {
-        if !self.allows_sign_up() {
-            return Err(Refusal::not_found("route").into());
-        }
-        let password_hash = self.shared.logins.hash(password).await?;
-        let hour = Duration::from_secs(3600);
-        if !self.shared.sign_ups.allows(SIGN_UPS_AN_HOUR, hour, Instant::now()) {
-            let wait = (hour / SIGN_UPS_AN_HOUR).as_secs();
-            return Err(Refusal::rate_limited("Too many have signed up in the last hour.", wait).into());
-        }
-        let limits = Limits {
-            calls_per_second: NonZeroU32::new(50),
-            sends_in_flight: NonZeroU32::new(16),
-            egress_allow: Vec::new(),
-        };
-        let new = NewOrganisation { slug: org.trim().to_lowercase(), owner: email, limits };
-        let owner = self.found(TenantId::new(now(), &random), &new, password_hash, None, "sign-up").await?;
-        self.open_session(&owner, owner.clone(), "member.joined", "").await
-    }
-
-    async fn found(
-        &self,
-        tenant: TenantId,
-        new: &NewOrganisation,
-        password_hash: String,
-        key: Option<KeyRow>,
-        by: &str,
-    ) -> Result<MemberRow> {
-        let slug = &new.slug;
-        if !is_name(slug) || *slug != slug.to_lowercase() {
-            return Err(Refusal::invalid_input(
-                "An organisation's slug is 1 to 64 lower-case letters, digits, _ and -.",
-            )
-            .into());
-        }
-        let owner =
-            NewMember { email: new.owner.clone(), role: MemberRole::Owner, groups: Vec::new() }.into_row(tenant)?;
-        let audit = AuditRow::new(tenant, by, "organisation.created", slug, &format!("Its owner is {}.", owner.email));
-        let owner = MemberRow { password_hash, ..owner };
-        if !in_time(self.shared.database.create_organisation(slug, &new.limits, owner.clone(), key, audit)).await? {
-            return Err(Refusal::conflict(
-                format!("There is already an organisation `{slug}`."),
-                "Choose another slug.",
-            )
-            .into());
-        }
-        Ok(owner)
-    }
-
     pub async fn organisations(&self, _: &Operator, paging: &Paging) -> Result<Listing<OrganisationInfo>> {
         let after = paging.after::<String>()?.unwrap_or_default();
         let rows = in_time(self.shared.database.usage(&after, paging.size()? + 2)).await?;
