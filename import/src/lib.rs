@@ -3,10 +3,12 @@
 //! A description is another party's text. It never decides what is approved, every tool that is written has been
 //! compiled, and whatever is left out, loosened or guessed comes back as a [`Note`].
 
+mod key;
 mod mcp;
 mod names;
 mod note;
 mod openapi;
+mod patterns;
 mod tool_file;
 
 use serde::Serialize;

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use writgate_domain::compile::{Catalog, MAX_FILE_BYTES, MAX_TOOLS, compile};
 use writgate_domain::document::to_yaml;
 use writgate_domain::refusal::{Code, Refusal};
+use writgate_domain::text::shorten;
 
 use crate::Imported;
 use crate::note::{Kind, Note, Remarks, one_line};
@@ -87,4 +88,10 @@ impl ToolFile {
 
 fn comments(notes: &[Note], indent: &str) -> String {
     notes.iter().map(|note| format!("{indent}# {}: {}\n", note.kind.label(), note.message)).collect()
+}
+
+/// Words for an agent or a reviewer, of at most `most` characters.
+pub fn prose(value: &Value, most: usize) -> Option<String> {
+    let words = shorten(value.as_str()?.trim(), most).replace(['\0', '\r'], "");
+    (!words.is_empty()).then_some(words)
 }

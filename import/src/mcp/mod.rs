@@ -13,7 +13,7 @@ use writgate_domain::tool::OWN_PREFIX;
 
 use crate::names::{Names, legal_id};
 use crate::note::Remarks;
-use crate::openapi::Patterns;
+use crate::patterns::Patterns;
 use crate::tool_file::ToolFile;
 use crate::{Imported, Options};
 

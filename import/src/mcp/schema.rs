@@ -4,7 +4,7 @@ use serde_json::Value;
 use writgate_domain::tool::{schema_keywords, subschemas};
 
 use crate::note::Remarks;
-use crate::openapi::Patterns;
+use crate::patterns::Patterns;
 
 pub fn convert(listed: &Value, patterns: &Patterns, remarks: &mut Remarks) -> Value {
     let mut schema = listed.clone();

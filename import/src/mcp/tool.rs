@@ -1,12 +1,13 @@
 //! One listed tool as one of a tool file.
 
 use serde_json::{Value, json};
-use writgate_domain::tool::InputSchema;
 use writgate_domain::value::Path;
 
 use super::schema;
+use crate::key;
 use crate::note::{Remarks, one_line};
-use crate::openapi::{Patterns, SAMPLE_KEY, is_meant_as_key, prose};
+use crate::patterns::Patterns;
+use crate::tool_file::prose;
 
 /// Servers write whole manuals here, and the model needs them.
 const MAX_DESCRIPTION_CHARACTERS: usize = 10_000;
@@ -54,15 +55,11 @@ pub fn of(listed: &Value, patterns: &Patterns, remarks: &mut Remarks) -> Result<
 
 /// Removes the input that is the server's idempotency key, if ours fits it. Writgate fills it.
 fn take_key(schema: &mut Value) -> Option<String> {
-    let takes_ours = |input: &Value| {
-        let probe = InputSchema::compile(json!({"properties": {"key": input}}));
-        probe.is_ok_and(|probe| probe.accept(&json!({"key": SAMPLE_KEY})).is_ok())
-    };
     let inputs = schema.get_mut("properties")?.as_object_mut()?;
     let (name, _) = inputs.iter().find(|(name, input)| {
-        is_meant_as_key(name, input["description"].as_str().unwrap_or_default())
+        key::is_meant(name, input["description"].as_str().unwrap_or_default())
             && !Path::is_meant(name)
-            && takes_ours(input)
+            && key::takes_ours(json!({"properties": {"key": input}}))
     })?;
     let name = name.clone();
     inputs.remove(&name);

@@ -5,11 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::{Value, json};
 use writgate_domain::compile::is_mappable_header;
 
-use super::document::{Document, entries, list, prose, text};
+use super::document::{Document, entries, list, text};
 use super::operation::Operation;
 use super::servers::{Server, secured};
 use crate::names::Names;
 use crate::note::Remarks;
+use crate::tool_file::prose;
 
 const TO_BE_FILLED: &str = "CHANGE_ME";
 

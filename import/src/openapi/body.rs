@@ -5,10 +5,10 @@ use std::borrow::Cow;
 use serde_json::{Map, Value, json};
 
 use super::document::{Document, Version, entries, list, text};
-use super::key;
 use super::operation::Operation;
 use super::schema::Fields;
 use super::tool::Draft;
+use crate::key;
 
 const JSON: &str = "application/json";
 const FORM: &str = "application/x-www-form-urlencoded";

@@ -156,9 +156,3 @@ pub fn entries(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
 pub fn text(value: &Value) -> Cow<'_, str> {
     scalar_text(value).unwrap_or_default()
 }
-
-/// Words for an agent or a reviewer, of at most `most` characters.
-pub fn prose(value: &Value, most: usize) -> Option<String> {
-    let words = shorten(value.as_str()?.trim(), most).replace(['\0', '\r'], "");
-    (!words.is_empty()).then_some(words)
-}

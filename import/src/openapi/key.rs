@@ -1,27 +1,10 @@
 //! Finds where an operation takes an idempotency key. Writgate fills it, so it is no input.
 
 use serde_json::{Value, json};
-use writgate_domain::tool::InputSchema;
 use writgate_domain::value::Path;
 
 use super::tool::Draft;
-use crate::names::letters;
-
-/// As Writgate's own keys are made.
-pub const SAMPLE_KEY: &str = "f81d4fae-7dec-41d0-a765-00a0c91e6bf6";
-
-/// A wrong guess would have a write sent twice, so a name such as `request_id` counts only if its description agrees.
-pub fn is_meant(name: &str, description: &str) -> bool {
-    let (name, description) = (letters(name), description.to_lowercase());
-    let ends_with = |endings: &[&str]| endings.iter().any(|ending| name.ends_with(ending));
-    let is_denied = ["not idempoten", "non-idempoten", "no idempoten", "not an idempoten", "not used for idempoten"];
-    let is_described = description.contains("idempoten") && !is_denied.iter().any(|words| description.contains(words));
-    name == "paypalrequestid"
-        || ends_with(&["idempotencykey", "idempotencytoken", "idempotencyid", "idempotencekey", "idempotentkey"])
-        || (is_described
-            && ends_with(&["requestid", "requesttoken", "clienttoken", "requestkey"])
-            && !name.starts_with("repeatability"))
-}
+use crate::key::takes_ours;
 
 impl Draft<'_, '_> {
     /// Declares the key at `place`, unless this is a read, it has one already, or ours would not fit.
@@ -31,7 +14,7 @@ impl Draft<'_, '_> {
         }
         let mut probe = json!({"properties": {"key": self.schemas.convert(schema, name)}});
         self.schemas.attach_definitions(&mut probe);
-        if !InputSchema::compile(probe).is_ok_and(|it| it.accept(&json!({"key": SAMPLE_KEY})).is_ok()) {
+        if !takes_ours(probe) {
             self.remarks.decide(format!(
                 "`{name}` looks like an idempotency key, but does not take a UUID, so it is left as an input."
             ));

@@ -17,10 +17,6 @@ use writgate_domain::compile::MAX_TOOLS;
 use writgate_domain::config::is_name;
 use writgate_domain::refusal::{Code, Refusal};
 
-pub(crate) use self::document::prose;
-pub(crate) use self::key::{SAMPLE_KEY, is_meant as is_meant_as_key};
-pub(crate) use self::schema::Patterns;
-
 use self::auth::Schemes;
 use self::document::{Document, text};
 use self::operation::{Operation, Operations};
@@ -29,6 +25,7 @@ use self::servers::Server;
 use self::tool::Api;
 use crate::names::legal_id;
 use crate::note::Remarks;
+use crate::patterns::Patterns;
 use crate::tool_file::{Full, ToolFile};
 use crate::{Imported, Options};
 

@@ -8,9 +8,9 @@ use writgate_domain::privacy::is_credential_like;
 
 use super::document::{Document, Version, text};
 use super::inputs::Input;
-use super::key;
 use super::operation::{placeholders, rename_placeholders};
 use super::tool::Draft;
+use crate::key;
 use crate::names::{Names, legal_id, legal_input, member_path};
 
 /// OpenAPI says that parameters of these names are to be ignored.

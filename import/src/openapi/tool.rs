@@ -6,13 +6,15 @@ use writgate_domain::tool::Method;
 
 use super::auth::Schemes;
 use super::body::is_json;
-use super::document::{Document, entries, list, prose};
+use super::document::{Document, entries, list};
 use super::inputs::{Input, Inputs};
 use super::operation::{Operation, Operations};
 use super::parameters::Slot;
-use super::schema::{Detail, Patterns, Schemas};
+use super::schema::{Detail, Schemas};
 use super::servers::Server;
 use crate::note::{Remarks, one_line};
+use crate::patterns::Patterns;
+use crate::tool_file::prose;
 
 const MAX_TITLE_CHARACTERS: usize = 120;
 /// Some model APIs take no more than 1,024.

@@ -1,10 +1,8 @@
 //! The keywords that hold no schema. One that cannot be carried over is dropped with a note.
 
-use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
-use serde_json::{Map, Number, Value, json};
-use writgate_domain::tool::InputSchema;
+use serde_json::{Map, Number, Value};
 
 use super::Schemas;
 use crate::openapi::document::{entries, list, one_or_many};
@@ -13,17 +11,6 @@ const TYPES: [&str; 7] = ["string", "integer", "number", "boolean", "array", "ob
 const BOUNDS: [&str; 5] = ["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"];
 const COUNTS: [&str; 8] =
     ["minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties", "minContains", "maxContains"];
-
-/// Which patterns the gateway can run. A document repeats a few of them many times.
-#[derive(Default)]
-pub struct Patterns(RefCell<HashMap<String, bool>>);
-
-impl Patterns {
-    pub fn allows(&self, pattern: &str) -> bool {
-        let compiles = || InputSchema::compile(json!({"properties": {"text": {"pattern": pattern}}})).is_ok();
-        *self.0.borrow_mut().entry(pattern.to_owned()).or_insert_with(compiles)
-    }
-}
 
 pub fn known_type(name: &str) -> Option<&'static str> {
     TYPES.into_iter().find(|known| known.eq_ignore_ascii_case(name))

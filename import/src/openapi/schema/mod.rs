@@ -12,11 +12,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use serde_json::{Value, json};
 
 pub use self::assemble::Fields;
-pub use self::keywords::Patterns;
 
-use super::document::{Document, Version, entries, list, prose};
+use super::document::{Document, Version, entries, list};
 use crate::names::{Names, legal_id};
 use crate::note::Remarks;
+use crate::patterns::Patterns;
+use crate::tool_file::prose;
 
 /// How much of each schema is written. The first of [`DETAILS`] whose file fits is used.
 #[derive(Clone, Copy)]
