@@ -14,10 +14,8 @@ mod tool_file;
 use serde::Serialize;
 
 pub use self::mcp::{McpServer, import_mcp, mcp_address};
-pub use self::names::{Names, legal_id};
-pub use self::note::{Kind, Note, Remarks};
+pub use self::note::{Kind, Note};
 pub use self::openapi::{MAX_DOCUMENT_BYTES, import};
-pub use self::tool_file::{Full, ToolFile};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {

@@ -29,15 +29,14 @@ impl From<Full> for Refusal {
 }
 
 impl ToolFile {
-    /// `source` says what it is imported from. Tools may name the `upstream`, which is a name and its settings.
-    pub fn new(source: &str, upstream: Option<(&str, &Value)>, remarks: Remarks) -> Self {
+    /// `source` says what it is imported from. Its tools share one upstream, which has these `settings`.
+    pub fn new(source: &str, name: &str, settings: &Value, remarks: Remarks) -> Self {
         let mut text = format!(
             "# Imported from {}.\n# Every write waits for a person. Read each DECIDE and LOOSENED before you apply it.\n\n",
             one_line(source)
         );
-        let notes = remarks.about(&upstream.map_or("the file".into(), |(name, _)| format!("upstream {name}")));
-        let upstreams = upstream.map(|(name, settings)| to_yaml(&json!({"upstreams": {name: settings}}), 0) + "\n");
-        let upstreams = upstreams.unwrap_or_default();
+        let notes = remarks.about(&format!("upstream {name}"));
+        let upstreams = to_yaml(&json!({"upstreams": {name: settings}}), 0) + "\n";
         text += &format!("{}{upstreams}tools:", comments(&notes, ""));
         Self { upstreams, imported: Imported { text, tools: Vec::new(), notes }, ending: String::new() }
     }

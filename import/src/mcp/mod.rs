@@ -41,7 +41,7 @@ pub fn import_mcp(server: &McpServer, options: &Options) -> Result<Imported, Ref
     let name = options.name.clone().unwrap_or_else(|| name_of(&url));
     let (upstream, remarks) = upstream(&name, &url, server.has_token);
     let source = format!("the MCP server at {}", &server.url[..Position::AfterPath]);
-    let mut file = ToolFile::new(&source, Some((&name, &upstream)), remarks);
+    let mut file = ToolFile::new(&source, &name, &upstream, remarks);
 
     let (mut ids, patterns) = (Names::default(), Patterns::default());
     let chosen = choose(&server.tools, &options.only)?;

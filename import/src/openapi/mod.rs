@@ -51,7 +51,7 @@ pub fn import(bytes: &[u8], options: &Options) -> Result<Imported, Refusal> {
     let write = |detail: &Detail| {
         let mut remarks = remarks.clone();
         detail.caveat.into_iter().for_each(|caveat| remarks.decide(caveat));
-        let mut file = ToolFile::new(source.trim_end(), Some((&api.name, &upstream)), remarks);
+        let mut file = ToolFile::new(source.trim_end(), &api.name, &upstream, remarks);
         for operation in &chosen {
             let mut remarks = Remarks::default();
             match api.tool(operation, *detail, &mut remarks) {
