@@ -11,8 +11,6 @@ mod openapi;
 mod patterns;
 mod tool_file;
 
-use serde::Serialize;
-
 pub use self::mcp::{McpServer, import_mcp, mcp_address};
 pub use self::note::{Kind, Note};
 pub use self::openapi::{MAX_DOCUMENT_BYTES, import};
@@ -27,7 +25,7 @@ pub struct Options {
     pub name: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Imported {
     /// The tool file, in block YAML.
     pub text: String,

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
 use writgate_domain::text::{printable, shorten};
 
 const MAX_NOTE_CHARACTERS: usize = 500;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Kind {
     /// It has no tool.
     Skipped,
@@ -29,7 +27,7 @@ impl Kind {
 }
 
 /// Both texts are one line, with no invisible character.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Note {
     pub kind: Kind,
     /// A tool's id, an upstream, or an operation that was skipped.
