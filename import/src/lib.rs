@@ -3,19 +3,17 @@
 //! A description is another party's text. It never decides what is approved, every tool that is written has been
 //! compiled, and whatever is left out, loosened or guessed comes back as a [`Note`].
 
+mod key;
 mod mcp;
 mod names;
 mod note;
 mod openapi;
+mod patterns;
 mod tool_file;
 
-use serde::Serialize;
-
 pub use self::mcp::{McpServer, import_mcp, mcp_address};
-pub use self::names::{Names, legal_id};
-pub use self::note::{Kind, Note, Remarks};
+pub use self::note::{Kind, Note};
 pub use self::openapi::{MAX_DOCUMENT_BYTES, import};
-pub use self::tool_file::{Full, ToolFile};
 
 #[derive(Clone, Debug, Default)]
 pub struct Options {
@@ -27,7 +25,7 @@ pub struct Options {
     pub name: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Imported {
     /// The tool file, in block YAML.
     pub text: String,

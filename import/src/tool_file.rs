@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use writgate_domain::compile::{Catalog, MAX_FILE_BYTES, MAX_TOOLS, compile};
 use writgate_domain::document::to_yaml;
 use writgate_domain::refusal::{Code, Refusal};
+use writgate_domain::text::shorten;
 
 use crate::Imported;
 use crate::note::{Kind, Note, Remarks, one_line};
@@ -28,15 +29,14 @@ impl From<Full> for Refusal {
 }
 
 impl ToolFile {
-    /// `source` says what it is imported from. Tools may name the `upstream`, which is a name and its settings.
-    pub fn new(source: &str, upstream: Option<(&str, &Value)>, remarks: Remarks) -> Self {
+    /// `source` says what it is imported from. Its tools share one upstream, which has these `settings`.
+    pub fn new(source: &str, name: &str, settings: &Value, remarks: Remarks) -> Self {
         let mut text = format!(
             "# Imported from {}.\n# Every write waits for a person. Read each DECIDE and LOOSENED before you apply it.\n\n",
             one_line(source)
         );
-        let notes = remarks.about(&upstream.map_or("the file".into(), |(name, _)| format!("upstream {name}")));
-        let upstreams = upstream.map(|(name, settings)| to_yaml(&json!({"upstreams": {name: settings}}), 0) + "\n");
-        let upstreams = upstreams.unwrap_or_default();
+        let notes = remarks.about(&format!("upstream {name}"));
+        let upstreams = to_yaml(&json!({"upstreams": {name: settings}}), 0) + "\n";
         text += &format!("{}{upstreams}tools:", comments(&notes, ""));
         Self { upstreams, imported: Imported { text, tools: Vec::new(), notes }, ending: String::new() }
     }
@@ -87,4 +87,10 @@ impl ToolFile {
 
 fn comments(notes: &[Note], indent: &str) -> String {
     notes.iter().map(|note| format!("{indent}# {}: {}\n", note.kind.label(), note.message)).collect()
+}
+
+/// Words for an agent or a reviewer, of at most `most` characters.
+pub fn prose(value: &Value, most: usize) -> Option<String> {
+    let words = shorten(value.as_str()?.trim(), most).replace(['\0', '\r'], "");
+    (!words.is_empty()).then_some(words)
 }

@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 use url::{Host, Position, Url};
 use wildmatch::WildMatch;
 use writgate_domain::config::is_name;
+use writgate_domain::egress::web_address;
 use writgate_domain::refusal::{Code, Refusal};
 use writgate_domain::tool::OWN_PREFIX;
 
 use crate::names::{Names, legal_id};
 use crate::note::Remarks;
-use crate::openapi::Patterns;
+use crate::patterns::Patterns;
 use crate::tool_file::ToolFile;
 use crate::{Imported, Options};
 
@@ -29,10 +30,8 @@ pub struct McpServer {
 
 /// An address that a tool file may have.
 pub fn mcp_address(text: &str) -> Result<Url, Refusal> {
-    let is_usable = |url: &Url| {
-        matches!(url.scheme(), "http" | "https") && !url.authority().contains('@') && url.fragment().is_none()
-    };
-    Url::parse(text).ok().filter(is_usable).ok_or_else(|| {
+    let is_usable = |url: &Url| !url.authority().contains('@') && url.fragment().is_none();
+    web_address(text).filter(is_usable).ok_or_else(|| {
         Refusal::invalid_input("An MCP server's address is http or https, with no password or fragment.")
     })
 }
@@ -42,7 +41,7 @@ pub fn import_mcp(server: &McpServer, options: &Options) -> Result<Imported, Ref
     let name = options.name.clone().unwrap_or_else(|| name_of(&url));
     let (upstream, remarks) = upstream(&name, &url, server.has_token);
     let source = format!("the MCP server at {}", &server.url[..Position::AfterPath]);
-    let mut file = ToolFile::new(&source, Some((&name, &upstream)), remarks);
+    let mut file = ToolFile::new(&source, &name, &upstream, remarks);
 
     let (mut ids, patterns) = (Names::default(), Patterns::default());
     let chosen = choose(&server.tools, &options.only)?;

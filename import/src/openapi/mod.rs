@@ -17,10 +17,6 @@ use writgate_domain::compile::MAX_TOOLS;
 use writgate_domain::config::is_name;
 use writgate_domain::refusal::{Code, Refusal};
 
-pub(crate) use self::document::prose;
-pub(crate) use self::key::{SAMPLE_KEY, is_meant as is_meant_as_key};
-pub(crate) use self::schema::Patterns;
-
 use self::auth::Schemes;
 use self::document::{Document, text};
 use self::operation::{Operation, Operations};
@@ -29,6 +25,7 @@ use self::servers::Server;
 use self::tool::Api;
 use crate::names::legal_id;
 use crate::note::Remarks;
+use crate::patterns::Patterns;
 use crate::tool_file::{Full, ToolFile};
 use crate::{Imported, Options};
 
@@ -54,7 +51,7 @@ pub fn import(bytes: &[u8], options: &Options) -> Result<Imported, Refusal> {
     let write = |detail: &Detail| {
         let mut remarks = remarks.clone();
         detail.caveat.into_iter().for_each(|caveat| remarks.decide(caveat));
-        let mut file = ToolFile::new(source.trim_end(), Some((&api.name, &upstream)), remarks);
+        let mut file = ToolFile::new(source.trim_end(), &api.name, &upstream, remarks);
         for operation in &chosen {
             let mut remarks = Remarks::default();
             match api.tool(operation, *detail, &mut remarks) {
