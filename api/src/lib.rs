@@ -4,6 +4,7 @@ mod admin;
 mod answer;
 mod auth;
 mod confirmations;
+mod document;
 mod extract;
 mod functions;
 mod mcp;
@@ -22,7 +23,7 @@ use actix_web::web::{self, ServiceConfig};
 use actix_web::{Resource, ResponseError};
 use writgate_domain::refusal::{Code, Refusal};
 
-pub use self::openapi::document;
+pub use self::document::document;
 pub use self::problem::Problem;
 use self::route::Route;
 

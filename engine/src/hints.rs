@@ -7,7 +7,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until};
-use writgate_domain::id::OperationId;
+use writgate_domain::id::{OperationId, TenantId};
 use writgate_domain::operation::Operation;
 
 /// The new revision, or nothing if it was made elsewhere and must be read.
@@ -15,9 +15,16 @@ type News = Option<Arc<Operation>>;
 
 #[derive(Default)]
 pub struct Hints {
-    watched: Mutex<HashMap<OperationId, watch::Sender<News>>>,
+    watched: Mutex<HashMap<OperationId, Watchers>>,
     pub operations: Alarm,
     pub deliveries: Alarm,
+}
+
+struct Watchers {
+    news: watch::Sender<News>,
+    tenant: TenantId,
+    /// The oldest that one of them may have.
+    revision: i32,
 }
 
 /// Wakes one sleeper, at the earliest time that it has been set to.
@@ -28,15 +35,30 @@ pub struct Alarm {
 }
 
 impl Hints {
-    pub fn watch(self: &Arc<Self>, id: OperationId) -> Watch {
-        let news = self.watched.lock().entry(id).or_insert_with(|| watch::Sender::new(None)).subscribe();
-        Watch { hints: Arc::clone(self), id, news: Some(news) }
+    pub fn watch(self: &Arc<Self>, tenant: TenantId, operation: &Operation) -> Watch {
+        let (mut watched, Operation { id, revision, .. }) = (self.watched.lock(), operation);
+        let watchers = watched.entry(*id).or_insert_with(|| Watchers {
+            news: watch::Sender::new(None),
+            tenant,
+            revision: *revision,
+        });
+        watchers.revision = watchers.revision.min(*revision);
+        Watch { hints: Arc::clone(self), id: *id, news: Some(watchers.news.subscribe()) }
     }
 
-    pub fn operation_changed(&self, id: OperationId, news: News) {
-        if let Some(watchers) = self.watched.lock().get(&id) {
-            watchers.send_replace(news);
+    pub fn operation_changed(&self, id: OperationId, revision: Option<i32>, news: News) {
+        if let Some(watchers) = self.watched.lock().get_mut(&id) {
+            watchers.revision = revision.unwrap_or(watchers.revision);
+            watchers.news.send_replace(news);
         }
+    }
+
+    pub fn watched(&self) -> Vec<(TenantId, OperationId, i32)> {
+        self.watched.lock().iter().map(|(id, watchers)| (watchers.tenant, *id, watchers.revision)).collect()
+    }
+
+    pub fn wake_all(&self) {
+        self.watched.lock().values().for_each(|watchers| watchers.news.send_modify(|_| {}));
     }
 }
 
@@ -82,7 +104,7 @@ impl Drop for Watch {
         let mut watched = self.hints.watched.lock();
         // Under the lock, so that exactly one of several watchers finds that it was the last.
         self.news = None;
-        if watched.get(&self.id).is_some_and(watch::Sender::is_closed) {
+        if watched.get(&self.id).is_some_and(|watchers| watchers.news.is_closed()) {
             watched.remove(&self.id);
         }
     }

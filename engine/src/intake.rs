@@ -56,13 +56,21 @@ impl<S: Stream<Item = Result<Bytes, E>>, E> Incoming<S> {
             if let Some(sender) = sender.take_if(|_| length > LARGE_BYTES) {
                 let began = Instant::now();
                 Box::pin(sender.tenant.share.make_room(&sender.taken, most)).await?;
+                let is_declared = self.declared_length.is_some();
+                body = Box::pin(sender.compute(most, move || Ok(enlarged(&body, most, is_declared)))).await?;
                 deadline += began.elapsed();
-                // Growing by steps would copy it, on an async thread.
-                body.reserve_exact(most - body.len());
             }
             body.extend_from_slice(&chunk);
             deadline += Duration::from_secs_f64(chunk.len() as f64 / SLOWEST_BYTES_A_SECOND as f64);
         }
         Ok(body.into())
     }
+}
+
+/// Growing by steps would copy it on an async thread, and the first touch of each page costs more than a copy.
+fn enlarged(start: &[u8], capacity: usize, will_fill: bool) -> Vec<u8> {
+    let mut body = if will_fill { vec![b' '; capacity] } else { Vec::with_capacity(capacity) };
+    body.clear();
+    body.extend_from_slice(start);
+    body
 }

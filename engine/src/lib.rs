@@ -6,6 +6,7 @@
 pub mod access;
 pub mod admin;
 mod cache;
+mod change;
 mod clock;
 pub mod doctor;
 mod error;
@@ -15,6 +16,7 @@ mod listing;
 mod metrics;
 mod notify;
 pub mod operator;
+mod organisation;
 mod pipeline;
 mod rate;
 mod rotation;
@@ -42,13 +44,13 @@ pub use clock::{now, random_token};
 pub use error::{Error, Result};
 pub use intake::Incoming;
 pub use listing::{Listing, MAX_PAGE, Paging};
+pub use organisation::Limits;
 pub use pipeline::{
     CallRequest, Claim, ClaimLimits, Decision, DryRun, DueWork, Recovered, Reply, ResolveRequest, Similar, Wait,
 };
 pub use rotation::Rekeyed;
 pub use secrets::MasterKey;
 pub use store::{COMMIT_STATEMENT, DeliveryState, Filter, SESSION_SETTINGS, Work, migrate};
-pub use tenant::Limits;
 pub use upstream::{Mailer, list_mcp_tools};
 
 use self::access::Logins;
@@ -127,6 +129,7 @@ impl Engine {
         };
         let engine = Self::on_this_runtime(Arc::new(shared));
         engine.keep_flushing_tallies();
+        engine.keep_sweeping();
         Ok(engine)
     }
 

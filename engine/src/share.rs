@@ -4,13 +4,18 @@
 //! organisation whose expressions have lately been slow, runs on other threads, a few pieces at a
 //! time. What is waiting for its turn takes memory, so it is counted, and turned away past a bound.
 
+use std::collections::HashSet;
 use std::num::NonZero;
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
+use futures_util::future::BoxFuture;
 use nix::time::{ClockId, clock_gettime};
 use parking_lot::Mutex;
+use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tracing::Instrument;
+use writgate_domain::id::OperationId;
 use writgate_domain::json::Json;
 use writgate_domain::operation::Operation;
 use writgate_domain::refusal::Refusal;
@@ -26,6 +31,10 @@ const MAX_REQUESTS: usize = 4096;
 /// Of large bodies and operations. It fits an edit of the largest email, or the largest form.
 const TENANT_ROOM_BYTES: usize = 72 << 20;
 const PROCESS_ROOM_BYTES: usize = 3 * TENANT_ROOM_BYTES;
+/// Twice the largest answer that a tool may allow.
+const ANSWER_ROOM_BYTES: usize = 128 << 20;
+/// Each holds a connection of the pool, and may need a second.
+const MAX_CHANGES: usize = 8;
 /// Leaves time to answer a client that gives up after 5 s.
 const PATIENCE: Duration = Duration::from_secs(3);
 const BYTES_A_PERMIT: usize = 256 << 10;
@@ -37,21 +46,46 @@ const STRAIN_REMEMBERED: Duration = Duration::from_secs(10);
 
 static CORES: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, NonZero::get));
 static PROCESS_ROOM: LazyLock<Arc<Semaphore>> = LazyLock::new(|| Arc::new(Semaphore::new(PROCESS_ROOM_BYTES)));
+static CHANGES: LazyLock<Arc<Semaphore>> = LazyLock::new(|| Arc::new(Semaphore::new(MAX_CHANGES)));
+static ASIDE: LazyLock<Runtime> = LazyLock::new(|| {
+    let mut builder = Builder::new_multi_thread();
+    builder
+        .worker_threads((*CORES / 2).max(1))
+        .thread_name("large")
+        .enable_all()
+        .build()
+        .expect("threads can be started")
+});
+
+/// Moves work that reads or writes this many bytes to a runtime that serves no small call. There it cannot be cancelled.
+pub fn aside_if_large<T: Send + 'static>(
+    bytes: usize,
+    work: BoxFuture<'static, Result<T>>,
+) -> BoxFuture<'static, Result<T>> {
+    if bytes <= LARGE_BYTES {
+        return work;
+    }
+    Box::pin(async { ASIDE.spawn(work.in_current_span()).await.map_err(|error| Error::Internal(error.to_string()))? })
+}
 
 pub struct Share {
     requests: Arc<Semaphore>,
     room: Arc<Semaphore>,
+    /// Apart from `room`, which the requests that wait for these answers may fill.
+    answer_room: Arc<Semaphore>,
     /// Heavy calls between being parsed and being committed, when each has many times its size and a connection.
     admissions: Arc<Semaphore>,
     threads: Arc<Semaphore>,
     strain: Bucket,
-    /// Changes take turns here first, so that those waiting hold no connection.
-    pub changing: Arc<tokio::sync::Mutex<()>>,
+    changing: Arc<Semaphore>,
 }
 
 /// What one request, or one piece of due work, has taken. It is given back when this is dropped.
 #[derive(Default)]
-pub struct Taken(Mutex<Vec<OwnedSemaphorePermit>>);
+pub struct Taken {
+    permits: Mutex<Vec<OwnedSemaphorePermit>>,
+    operations: Mutex<HashSet<OperationId>>,
+}
 
 impl Default for Share {
     fn default() -> Self {
@@ -63,7 +97,8 @@ impl Default for Share {
             admissions: permits((threads + 1).min(4)),
             threads: permits(threads),
             strain: Bucket::default(),
-            changing: Arc::default(),
+            changing: permits(1),
+            answer_room: permits(ANSWER_ROOM_BYTES),
         }
     }
 }
@@ -74,7 +109,7 @@ impl Share {
             let detail = format!("This organisation's agents have {MAX_REQUESTS} requests open on this replica.");
             return Err(Box::pin(turn_away(detail)).await.into());
         };
-        taken.0.lock().push(permit);
+        taken.permits.lock().push(permit);
         Ok(())
     }
 
@@ -84,7 +119,7 @@ impl Share {
             let wanted = bytes.min(TENANT_ROOM_BYTES) as u32;
             let own = soon(&self.room, wanted).await.ok_or_else(too_much)?;
             let of_all = soon(&PROCESS_ROOM, wanted).await.ok_or_else(|| Error::unavailable("memory is short"))?;
-            taken.0.lock().extend([own, of_all]);
+            taken.permits.lock().extend([own, of_all]);
         }
         Ok(())
     }
@@ -96,9 +131,33 @@ impl Share {
                 Arc::clone(room).try_acquire_many_owned(bytes.min(TENANT_ROOM_BYTES) as u32).ok()
             };
             let both = take(&self.room).zip(take(&PROCESS_ROOM)).ok_or_else(too_much)?;
-            taken.0.lock().extend(<[_; 2]>::from(both));
+            taken.permits.lock().extend(<[_; 2]>::from(both));
         }
         Ok(())
+    }
+
+    /// One that a request loads again is not counted again, so a page cannot be refused after its decision.
+    pub fn count_operation(&self, taken: &Taken, operation: &Operation) -> Result<(), Refusal> {
+        let mut counted = taken.operations.lock();
+        if !counted.contains(&operation.id) {
+            self.count(taken, footprint(operation))?;
+            counted.insert(operation.id);
+        }
+        Ok(())
+    }
+
+    pub async fn room_for_answer(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
+        Arc::clone(&self.answer_room).acquire_many_owned(bytes.min(ANSWER_ROOM_BYTES) as u32).await.ok()
+    }
+
+    /// Changes take turns here first, so that those waiting hold no connection.
+    pub async fn turn_to_change(&self) -> Taken {
+        let taken = Taken::default();
+        for turns in [&self.changing, &CHANGES] {
+            let turn = Arc::clone(turns).acquire_owned().await;
+            taken.permits.lock().extend(turn);
+        }
+        taken
     }
 
     /// A light call needs no turn.

@@ -4,26 +4,21 @@
 //! committed only under its epoch, and a refusal is given only after the epoch has been checked.
 
 use std::collections::HashMap;
-use std::num::NonZeroU32;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ipnet::IpNet;
 use parking_lot::RwLock;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-use strum::{EnumString, IntoStaticStr};
 use tokio::sync::{Mutex, Semaphore};
 use writgate_domain::compile;
 use writgate_domain::config::Config;
 use writgate_domain::egress::EgressFilter;
 use writgate_domain::fingerprint::Digest;
 use writgate_domain::id::TenantId;
-use writgate_domain::notification::Subscription;
 use writgate_domain::tool::Tool;
 
-use crate::access::{Key, Sso};
+use crate::access::Key;
 use crate::error::{off_thread, stored};
+use crate::organisation::{Limits, Preferences, State};
 use crate::rate::Bucket;
 use crate::share::{Permits, Share};
 use crate::store::{ERA_SHIFT, Store};
@@ -84,35 +79,6 @@ impl Snapshot {
     pub fn era(&self) -> i64 {
         self.epoch >> ERA_SHIFT
     }
-}
-
-#[derive(Clone, Copy, PartialEq, EnumString, IntoStaticStr)]
-#[strum(serialize_all = "snake_case")]
-pub enum State {
-    Active,
-    Suspended,
-    Deleted,
-}
-
-/// What the operator allows an organisation.
-#[derive(Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default, deny_unknown_fields)]
-pub struct Limits {
-    pub calls_per_second: Option<NonZeroU32>,
-    /// In each process.
-    pub sends_in_flight: Option<NonZeroU32>,
-    /// Ranges that are not public, and that this organisation alone may reach.
-    #[schemars(with = "Vec<String>", example = ["10.1.0.0/16"])]
-    pub egress_allow: Vec<IpNet>,
-}
-
-/// What an organisation chooses for itself.
-#[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Preferences {
-    pub retention: Option<Duration>,
-    pub sso: Option<Sso>,
-    pub notifications: Vec<Subscription>,
 }
 
 impl Tenants {

@@ -1,7 +1,7 @@
 //! The database's schema. A released migration is never edited: a change is a new one.
 
 use sea_orm_migration::prelude::*;
-use sea_orm_migration::sea_orm::{DatabaseConnection, TransactionTrait};
+use sea_orm_migration::sea_orm::{DatabaseConnection, IsolationLevel, TransactionTrait};
 
 const MIGRATIONS: &[Sql] = &[
     Sql { name: "m0001_organisations", statements: include_str!("m0001_organisations.sql") },
@@ -17,7 +17,7 @@ pub fn names() -> Vec<&'static str> {
 
 /// Applies what is missing, all or nothing. Replicas that start together take turns.
 pub async fn apply(database: &DatabaseConnection) -> Result<(), DbErr> {
-    let transaction = database.begin().await?;
+    let transaction = database.begin_with_config(Some(IsolationLevel::ReadCommitted), None).await?;
     // The two-number form, whose keys are apart from those of the organisations' epochs.
     transaction.execute_unprepared("SELECT pg_advisory_xact_lock(hashtext('writgate migrations'), 0)").await?;
     Migrator::up(&transaction, None).await?;

@@ -1,13 +1,13 @@
 //! `writgate org`
 
-use std::io::{read_to_string, stdin};
 use std::num::NonZeroU32;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
 use writgate_engine::operator::NewOrganisation;
 use writgate_engine::{Engine, Limits};
 
+use crate::input;
 use crate::output::Output;
 use crate::settings::Backing;
 
@@ -30,8 +30,7 @@ pub enum Command {
 
 pub async fn run(Command::Create { slug, owner, rate_limit, .. }: Command, output: &Output) -> Result<()> {
     let settings = Backing::from_environment()?.settings(None)?;
-    let typed = read_to_string(stdin()).context("cannot read the password from standard input")?;
-    let owner_password = typed.trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).to_owned();
+    let owner_password = input::secret("the password")?;
     let limits = Limits { calls_per_second: rate_limit, ..Limits::default() };
     let engine = Engine::start(settings).await?;
     let admin_key =

@@ -87,7 +87,7 @@ async fn an_email() {
 async fn bulk_items() {
     let stack = own_gateway();
     let (org, shop) = start_on(&stack, &[native()]).await;
-    shop.answer("POST /orders", Reply::new(200, json!({"results": vec![json!({"ok": true}); 1000]})));
+    shop.answer("POST /orders", Reply::new(200, json!({"results": vec![json!({"ok": true, "id": 1}); 1000]})));
     let lines = |count| json!({"lines": Value::from_iter((0..count).map(|sku| json!({"sku": format!("s{sku}")})))});
     let most = async { org.confirm(&org.call("most", lines(1000)).await).await };
     within(&stack, 100.0, 30, most).await.is(200, json!({"outcome": "saved"}));

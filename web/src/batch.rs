@@ -73,6 +73,8 @@ pub async fn show(member: Reviewer) -> Answer {
 
 pub async fn decide(member: Reviewer) -> Answer {
     let (confirmer, ids) = (member.reader.clone().require().await?, at_most(member.form.named("shown:"))?);
+    // If they are too large to show together, that is said before any is decided.
+    try_join_all(ids.iter().map(|id| member.engine.operation(&member.reader, id, Wait::NONE))).await?;
     let outcomes = join_all(ids.iter().map(|id| decide_one(&member, &confirmer, id))).await;
     let (mut decided, mut cases) = (Vec::new(), Vec::new());
     for (id, outcome) in ids.into_iter().zip(outcomes) {

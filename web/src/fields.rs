@@ -6,7 +6,7 @@ use std::convert::Infallible;
 use actix_web::http::Method;
 use actix_web::http::header::CONTENT_LENGTH;
 use actix_web::{HttpRequest, web};
-use futures_util::stream;
+use futures_util::{FutureExt, stream};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 use url::form_urlencoded;
 use writgate_domain::refusal::{Code, Refusal};
@@ -47,11 +47,13 @@ impl Fields {
         };
         let boundary =
             request.headers().get("content-type").and_then(|it| multer::parse_boundary(it.to_str().ok()?).ok());
-        let form = match (boundary, member) {
-            (Some(boundary), _) => Self::with_files(bytes, boundary).await?,
-            (None, Some(member)) => member.compute(bytes.len(), move || Ok(Self::parse(&bytes))).await?,
-            (None, None) => Self::parse(&bytes),
+        let length = bytes.len();
+        let read = move || match boundary {
+            // All of it is here, so nothing waits.
+            Some(boundary) => Self::with_files(bytes, boundary).now_or_never().unwrap_or_else(|| Err(cut_short())),
+            None => Ok(Self::parse(&bytes)),
         };
+        let form = if let Some(member) = member { member.compute(length, read).await? } else { read()? };
         let is_from_elsewhere =
             request.headers().get("sec-fetch-site").is_some_and(|site| site != "same-origin" && site != "none");
         if is_from_elsewhere || cookie.is_empty() || !engine.is_form_token(cookie, form.text("form_token")) {

@@ -27,7 +27,7 @@ const MEMBER: (&str, &str) = (
 );
 const OPERATOR: (&str, &str) = ("operatorKey", "The value of `WRITGATE_OPERATOR_KEY`.");
 
-pub(super) fn schemes() -> Value {
+pub fn schemes() -> Value {
     let all = MACHINES.into_iter().map(|(name, _, about)| (name, about)).chain([MEMBER, OPERATOR]);
     all.map(|(name, about)| (name, json!({"type": "http", "scheme": "bearer", "description": about}))).collect()
 }

@@ -13,7 +13,7 @@ pub struct Operation<'a> {
 }
 
 impl<'a> Operation<'a> {
-    pub(super) fn of(route: &Route, tag: &str, schemas: &'a mut Schemas) -> Value {
+    pub fn of(route: &Route, tag: &str, schemas: &'a mut Schemas) -> Value {
         let object = json!({
             "operationId": id_of(route), "summary": route.summary, "tags": [tag],
             "description": "Needs no credential.", "security": [],

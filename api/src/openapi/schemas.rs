@@ -15,7 +15,7 @@ pub struct Schemas {
 }
 
 impl Schemas {
-    pub(super) fn new() -> Self {
+    pub fn new() -> Self {
         let settings = SchemaSettings::draft2020_12().with(|it| it.definitions_path = NAMED.into());
         Self {
             requests: settings.clone().for_deserialize().with(|it| it.inline_subschemas = true).into_generator(),
@@ -37,7 +37,7 @@ impl Schemas {
         json!({"$ref": format!("#{NAMED}/{name}")})
     }
 
-    pub(super) fn into_named(mut self) -> Map<String, Value> {
+    pub fn into_named(mut self) -> Map<String, Value> {
         self.answers.take_definitions(true)
     }
 }

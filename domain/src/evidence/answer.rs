@@ -19,6 +19,8 @@ const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
 
 pub struct Answer {
     pub status: u16,
+    /// The length of its body.
+    pub bytes: usize,
     status_value: Value,
     headers: Value,
     /// JSON if it can be read as that; otherwise its text, or null if there is none.
@@ -46,12 +48,14 @@ impl Answer {
                 vacant => *vacant = value.into(),
             }
         }
+        let bytes = body.len();
         let body = match without_bom(body) {
             bytes if bytes.trim_ascii().is_empty() => Value::Null,
             bytes => parse_answer(bytes).unwrap_or_else(|| String::from_utf8_lossy(bytes).into()),
         };
         Self {
             status,
+            bytes,
             status_value: status.into(),
             headers: joined.into(),
             body,

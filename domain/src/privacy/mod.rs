@@ -31,7 +31,8 @@ const CREDENTIAL_ENDINGS: &[&str] = &[
 ];
 
 pub fn is_credential_like(name: &str) -> bool {
-    let letters: String = name.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase()).collect();
+    let mut letters = name.to_ascii_lowercase();
+    letters.retain(|character| character.is_ascii_alphabetic());
     letters == "token" || letters.starts_with("password") || CREDENTIAL_ENDINGS.iter().any(|end| letters.ends_with(end))
 }
 

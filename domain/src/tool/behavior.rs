@@ -109,6 +109,7 @@ pub struct Reconcile {
 }
 
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "a tool has one, and it is never moved")]
 pub enum Proof {
     /// The record is one item of a list.
     Match { items_path: Path, matches: Expression, rules: Vec<Rule>, absence: Option<Absence> },

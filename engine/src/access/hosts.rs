@@ -14,7 +14,7 @@ use writgate_domain::json::Json;
 use writgate_domain::refusal::Refusal;
 
 use super::{Access, Identity, MayMint, Principal};
-use crate::admin::Affects;
+use crate::change::Affects;
 use crate::clock::{date_time, now};
 use crate::error::in_time;
 use crate::secrets::{Sealed, Signed};

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use argon2::password_hash::phc::PasswordHash;
 use argon2::{Argon2, PasswordHasher, PasswordVerifier};
-use tokio::sync::Semaphore;
+use tokio::sync::{Mutex, Semaphore};
 use writgate_domain::fingerprint::Digest;
+use writgate_domain::id::TenantId;
 use writgate_domain::refusal::Refusal;
 
 use crate::error::{in_time, off_thread};
@@ -24,6 +25,8 @@ static DECOY_HASH: LazyLock<String> = LazyLock::new(|| hash("no member has this 
 
 pub struct Logins {
     tries: moka::sync::Cache<Digest, u32>,
+    /// Each organisation has a line, so that a flood of tries holds up no other. Those of none share one.
+    lines: moka::sync::Cache<Option<TenantId>, Arc<Mutex<()>>>,
     hashing: Arc<Semaphore>,
 }
 
@@ -33,7 +36,8 @@ impl Default for Logins {
             .max_capacity(MAX_THROTTLED_ACCOUNTS)
             .time_to_live(TRIES_FORGOTTEN_AFTER)
             .build();
-        Self { tries, hashing: Arc::new(Semaphore::new(MAX_HASHES_AT_ONCE)) }
+        let lines = moka::sync::Cache::builder().time_to_idle(TRIES_FORGOTTEN_AFTER).build();
+        Self { tries, lines, hashing: Arc::new(Semaphore::new(MAX_HASHES_AT_ONCE)) }
     }
 }
 
@@ -56,8 +60,13 @@ impl Logins {
         self.tries.invalidate(account);
     }
 
-    pub(super) async fn is_password(&self, password: String, stored: Option<String>) -> Result<bool> {
-        self.in_turn(move || {
+    pub(super) async fn is_password(
+        &self,
+        of: Option<TenantId>,
+        password: String,
+        stored: Option<String>,
+    ) -> Result<bool> {
+        self.in_turn(of, move || {
             let parsed = PasswordHash::new(stored.as_ref().unwrap_or(&DECOY_HASH))
                 .map_err(|error| Error::Internal(error.to_string()))?;
             Ok(Argon2::default().verify_password(password.as_bytes(), &parsed).is_ok() && stored.is_some())
@@ -65,18 +74,24 @@ impl Logins {
         .await
     }
 
-    pub async fn hash(&self, password: String) -> Result<String> {
+    pub async fn hash(&self, of: Option<TenantId>, password: String) -> Result<String> {
         if password.chars().count() < MIN_PASSWORD_CHARACTERS {
             return Err(Refusal::invalid_input(format!(
                 "A password has at least {MIN_PASSWORD_CHARACTERS} characters."
             ))
             .into());
         }
-        self.in_turn(move || hash(&password)).await
+        self.in_turn(of, move || hash(&password)).await
     }
 
-    async fn in_turn<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    async fn in_turn<T: Send + 'static>(
+        &self,
+        of: Option<TenantId>,
+        work: impl FnOnce() -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let line = self.lines.get_with(of, Arc::default);
         let turn = in_time(async {
+            let _first = line.lock().await;
             Arc::clone(&self.hashing).acquire_owned().await.map_err(|error| Error::Internal(error.to_string()))
         })
         .await?;

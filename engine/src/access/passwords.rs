@@ -124,7 +124,10 @@ impl Engine {
 
     async fn replace_password(&self, member: MemberRow, password: String) -> Result<String> {
         let action = if member.has_joined() { "member.password_changed" } else { "member.joined" };
-        let changed = MemberRow { password_hash: self.shared.logins.hash(password).await?, ..member.clone() };
+        let changed = MemberRow {
+            password_hash: self.shared.logins.hash(Some(TenantId(member.tenant_id)), password).await?,
+            ..member.clone()
+        };
         self.open_password_session(&member, changed, action).await
     }
 }

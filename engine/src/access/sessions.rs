@@ -57,7 +57,9 @@ impl Engine {
             (&self.shared.logins, Hasher::new("account").bytes(typed(&org)).bytes(typed(&email)).finish());
         let member = self.find_member(&org, &email).await?.filter(|member| !member.password_hash.is_empty());
         logins.count_try(account)?;
-        let is_right = logins.is_password(password, member.as_ref().map(|member| member.password_hash.clone())).await?;
+        let tenant = in_time(self.shared.database.tenant_named(&typed(&org))).await?;
+        let is_right =
+            logins.is_password(tenant, password, member.as_ref().map(|member| member.password_hash.clone())).await?;
         Ok(member.filter(|_| is_right).inspect(|_| logins.forget_tries(&account)).ok_or_else(wrong_login)?)
     }
 

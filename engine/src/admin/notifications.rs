@@ -18,8 +18,8 @@ use super::{Admin, Affects, diff};
 use crate::clock::{random, shown};
 use crate::error::{in_time, off_thread, stored};
 use crate::notify::{reminder, unfit};
+use crate::organisation::Preferences;
 use crate::store::{IdRange, time_of};
-use crate::tenant::Preferences;
 use crate::{DeliveryState, Engine, Listing, Paging, Result};
 
 const SOURCE: &str = "notifications";

@@ -10,7 +10,7 @@ use writgate_domain::refusal::Refusal;
 use super::{Admin, Affects};
 use crate::access::{Access, MayOwn, Sso};
 use crate::clock::span;
-use crate::tenant::{Limits, Preferences};
+use crate::organisation::{Limits, Preferences};
 use crate::{Engine, Result};
 
 const DAY: Duration = Duration::from_secs(24 * 3600);

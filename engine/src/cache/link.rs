@@ -79,7 +79,7 @@ impl Link {
             return;
         };
         if let Some(id) = hint.changed {
-            hints.operation_changed(id, None);
+            hints.operation_changed(id, None, None);
         }
         if let Some(delay) = hint.due_in_ms {
             hints.operations.ring_in(Duration::from_millis(delay).min(LONGEST_HINTED_DELAY));

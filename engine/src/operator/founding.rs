@@ -14,8 +14,8 @@ use crate::access::{KeyRole, Login, MemberRole, issue_key};
 use crate::admin::NewMember;
 use crate::clock::{now, random};
 use crate::error::in_time;
+use crate::organisation::Limits;
 use crate::store::{AuditRow, KeyRow, MemberRow};
-use crate::tenant::Limits;
 use crate::{Engine, Result};
 
 /// In each process.
@@ -43,7 +43,7 @@ impl Engine {
     pub async fn create_organisation(&self, new: NewOrganisation, owner_password: String) -> Result<String> {
         let tenant = TenantId::new(now(), &random);
         let (text, key) = issue_key(tenant, "first admin key", KeyRole::Admin, &ToolScope::default())?;
-        self.found(tenant, &new, self.shared.logins.hash(owner_password).await?, Some(key), OPERATOR).await?;
+        self.found(tenant, &new, self.shared.logins.hash(None, owner_password).await?, Some(key), OPERATOR).await?;
         Ok(text)
     }
 
@@ -67,7 +67,7 @@ impl Engine {
         if !self.allows_sign_up() {
             return Err(Refusal::not_found("route").into());
         }
-        let password_hash = self.shared.logins.hash(password).await?;
+        let password_hash = self.shared.logins.hash(None, password).await?;
         let hour = Duration::from_secs(3600);
         if !self.shared.sign_ups.allows(SIGN_UPS_AN_HOUR, hour, Instant::now()) {
             let wait = (hour / SIGN_UPS_AN_HOUR).as_secs();

@@ -11,11 +11,12 @@ use writgate_domain::refusal::Refusal;
 use writgate_domain::time::Timestamp;
 
 use super::{OPERATOR, Operator};
-use crate::admin::Affects;
+use crate::change::Affects;
 use crate::clock::shown;
 use crate::error::{in_time, stored};
+use crate::organisation::{Limits, State};
 use crate::store::{AuditRow, UsageRow};
-use crate::tenant::{Limits, State, Tenant};
+use crate::tenant::Tenant;
 use crate::{Engine, Listing, Paging, Result};
 
 #[derive(Serialize, JsonSchema)]

@@ -17,7 +17,7 @@ use writgate_domain::text::shorten;
 use writgate_domain::time::{Timestamp, backoff};
 use writgate_domain::tool::Tool;
 
-use super::effects::Job;
+use super::effects::{Job, Pending};
 use crate::access::Session;
 use crate::clock::{now, random};
 use crate::error::in_time;
@@ -128,7 +128,7 @@ impl Setting {
             change(stored.binary_search_by_key(&item.operation.id, |it| it.id).ok().map(|at| &stored[at]), item, false)
         };
         let changes = Vec::from_iter([change(previous, step, true)].into_iter().chain(items.into_iter().map(of_item)));
-        let job = effect.map(|effect| Job::new(self, Arc::clone(&changes[0].operation), effect));
+        let job = effect.map(|effect| Pending::new(self, Arc::clone(&changes[0].operation), effect));
         (changes, job)
     }
 

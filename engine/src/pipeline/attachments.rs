@@ -13,6 +13,7 @@ use writgate_domain::refusal::Refusal;
 
 use crate::access::{Access, MayOversee, Principal};
 use crate::error::{in_time, off_thread};
+use crate::share::aside_if_large;
 use crate::tenant::Tenant;
 use crate::upstream::Route;
 use crate::{Engine, Result};
@@ -45,7 +46,10 @@ impl Engine {
     pub async fn attachment(&self, reader: &Access<MayOversee>, id: &str, sha256: &str) -> Result<(File, Bytes)> {
         let operation = reader.operation(id).await?;
         let file = operation.file(sha256).ok_or_else(|| Refusal::not_found("attachment"))?;
-        Ok((file.clone(), in_time(reader.tenant.store.file_content(operation.id, file)).await?))
+        reader.tenant.share.make_room(&reader.taken, file.bytes).await?;
+        let (store, file, id, bytes) = (reader.tenant.store.clone(), file.clone(), operation.id, file.bytes);
+        let load = async move { in_time(store.file_content(id, &file)).await.map(|content| (file, content)) };
+        aside_if_large(bytes, Box::pin(load)).await
     }
 
     /// Sends an email's stored request, with its attachments back in their places.

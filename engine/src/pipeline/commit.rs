@@ -101,7 +101,7 @@ impl Engine {
 
     fn tell_of(&self, changes: &[Change]) {
         for Change { operation, .. } in changes {
-            self.shared.hints.operation_changed(operation.id, Some(Arc::clone(operation)));
+            self.shared.hints.operation_changed(operation.id, Some(operation.revision), Some(Arc::clone(operation)));
         }
         if changes.iter().any(|change| !change.riders.deliveries.is_empty()) {
             self.shared.hints.deliveries.ring_in(Duration::ZERO);

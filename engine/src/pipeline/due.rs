@@ -8,9 +8,9 @@ use writgate_domain::operation::Phase;
 use writgate_domain::operation::machine::Event;
 
 use crate::error::in_time;
+use crate::organisation::Preferences;
 use crate::share::{Taken, footprint, sending_footprint};
 use crate::store::IdRange;
-use crate::tenant::Preferences;
 use crate::{Engine, Error, Result, Work, now};
 
 /// The worker looks at least this often, so work that is due later needs no hint.

@@ -10,27 +10,30 @@ use writgate_domain::operation::machine::{Effect, Event};
 
 use super::advance::Setting;
 use super::commit::through_outages;
-use crate::share::footprint;
+use crate::share::{LARGE_BYTES, aside_if_large, footprint, sending_footprint};
 use crate::tally::Metric;
 use crate::tenant::Tenant;
 use crate::trace::Span;
 use crate::upstream::Route;
 use crate::{Engine, Result};
 
+/// Boxed, since each future that passes one on would hold a copy.
+pub type Job = Box<Pending>;
+
 /// An effect, with the revision that asked for it and what that was decided under.
-pub struct Job {
+pub struct Pending {
     setting: Setting,
     operation: Arc<Operation>,
     effect: Effect,
 }
 
-impl Job {
-    pub fn new(mut setting: Setting, operation: Arc<Operation>, effect: Effect) -> Self {
+impl Pending {
+    pub fn new(mut setting: Setting, operation: Arc<Operation>, effect: Effect) -> Job {
         match &effect {
             Effect::Send { tool, .. } => setting.tenant.breakers.on_send(&tool.request.connection, Instant::now()),
             Effect::Read { .. } => setting.permit = None,
         }
-        Self { setting, operation, effect }
+        Box::new(Self { setting, operation, effect })
     }
 }
 
@@ -38,16 +41,25 @@ impl Engine {
     /// Runs a job, and each that follows from it.
     pub(super) async fn run(&self, mut next: Option<Job>) {
         while let Some(job) = next {
-            let event = self.perform(&job.setting, &job.operation, &job.effect).await;
-            let (tenant, operation) = (Arc::clone(&job.setting.tenant), Arc::clone(&job.operation));
-            drop(job);
-            next = match event {
-                Ok(event) => self.record(&tenant, operation, event).await,
-                Err(error) => {
-                    return tracing::error!(operation_id = %operation.id, %error, "evidence could not be read");
-                }
+            let (id, bytes) = (job.operation.id, sending_footprint(&job.operation));
+            let done = if bytes > LARGE_BYTES {
+                let engine = self.clone();
+                aside_if_large(bytes, Box::pin(async move { engine.run_one(job).await })).await
+            } else {
+                self.run_one(job).await
             };
+            next = done
+                .inspect_err(|error| tracing::error!(operation_id = %id, %error, "evidence could not be read"))
+                .ok()
+                .flatten();
         }
+    }
+
+    async fn run_one(&self, job: Job) -> Result<Option<Job>> {
+        let event = self.perform(&job.setting, &job.operation, &job.effect).await?;
+        let (tenant, operation) = (Arc::clone(&job.setting.tenant), Arc::clone(&job.operation));
+        drop(job);
+        Ok(self.record(&tenant, operation, event).await)
     }
 
     /// What is known must not be lost to an outage, so this tries until it is committed.
@@ -103,7 +115,9 @@ impl Engine {
                     matches!(exchange, Exchange::NotSent { is_final: false, .. }) && began_at <= start_by.into_std();
                 let was_sent = !matches!(exchange, Exchange::NotSent { .. });
                 let tool = Arc::clone(tool);
-                let verdict = share.compute(bytes, move || evidence::judge_write(&judged, &tool, exchange)).await?;
+                let verdict = share
+                    .compute(bytes + answer_bytes(&exchange), move || evidence::judge_write(&judged, &tool, exchange))
+                    .await?;
                 let ending = match verdict {
                     _ if !was_sent => Metric::Unreached,
                     Verdict::Unknown { .. } => Metric::InDoubt,
@@ -126,9 +140,15 @@ impl Engine {
                 let exchange = self.local.outbound.exchange(route(connection, None), request).await;
                 span.into_iter().for_each(|span| span.end_with(&exchange));
                 let (purpose, tool) = (ticket.purpose, Arc::clone(tool));
-                let finding = share.compute(bytes, move || evidence::judge_read(purpose, &judged, &tool, exchange));
+                let finding = share.compute(bytes + answer_bytes(&exchange), move || {
+                    evidence::judge_read(purpose, &judged, &tool, exchange)
+                });
                 Event::Read { ticket: ticket.clone(), finding: finding.await? }
             }
         })
     }
+}
+
+fn answer_bytes(exchange: &Exchange) -> usize {
+    if let Exchange::Answered(answer) = exchange { answer.bytes } else { 0 }
 }

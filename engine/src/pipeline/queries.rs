@@ -29,7 +29,7 @@ impl Principal {
 
     pub(super) async fn visible(&self, id: OperationId) -> Result<Option<Arc<Operation>>> {
         let operation = in_time(self.tenant.store.operation(id)).await?.filter(|it| self.may_see(&it.call));
-        self.tenant.share.count(&self.taken, operation.as_deref().map_or(0, footprint))?;
+        operation.iter().try_for_each(|it| self.tenant.share.count_operation(&self.taken, it))?;
         Ok(operation)
     }
 }
@@ -37,7 +37,8 @@ impl Principal {
 impl Engine {
     /// With a wait, it answers once the operation is neither under way nor waiting for a person.
     pub async fn operation(&self, reader: &Reader, id: &str, wait: Wait) -> Result<Arc<Operation>> {
-        let watched = self.watch_stored(in_time(self.summed_up(&reader.tenant, reader.operation(id).await?)).await?);
+        let operation = in_time(self.summed_up(&reader.tenant, reader.operation(id).await?)).await?;
+        let watched = self.watch_stored(&reader.tenant, operation);
         Ok(self.wait_while(&reader.tenant, watched, &[Action::Poll, Action::Wait], wait).await)
     }
 
@@ -67,6 +68,7 @@ impl Engine {
             next_cursor = ids.last().map(ToString::to_string);
         }
         let mut items = in_time(store.operations_by_id(ids.into_iter())).await?;
+        reader.tenant.share.count(&reader.taken, items.iter().map(|it| footprint(it)).sum())?;
         if !filter.oldest_first {
             items.reverse();
         }

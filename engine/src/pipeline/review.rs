@@ -22,7 +22,7 @@ use super::wait::{Wait, Watched};
 use crate::access::{Access, MayConfirm, MayDecide, MayRefresh, MaySteer, Principal, UserAuth};
 use crate::clock::{now, random};
 use crate::error::in_time;
-use crate::share::sending_footprint;
+use crate::share::{aside_if_large, sending_footprint};
 use crate::store::{Committed, Displaced, NewFiles};
 use crate::{Engine, Error, Result};
 
@@ -228,11 +228,12 @@ impl Engine {
         event: Event,
     ) -> Result<(Watched, bool)> {
         let (engine, tenant) = (self.clone(), Arc::clone(&principal.tenant));
-        self.detach(Box::pin(async move {
+        let bytes = if let Event::Edit { files, .. } = &event { files.iter().map(|it| it.file.bytes).sum() } else { 0 };
+        let work = Box::pin(async move {
             let Advanced { operation, job } = engine.advance(&tenant, operation, event.into(), None).await?;
-            Ok(((engine.watch_own(operation), job.is_some()), job))
-        }))
-        .await
+            Ok(((engine.watch_own(&tenant, operation), job.is_some()), job))
+        });
+        self.detach(aside_if_large(bytes, work)).await
     }
 
     /// One commit fails the operation and opens its successor, so that neither is left without the other.

@@ -28,6 +28,7 @@ use super::wait::{Wait, Watched};
 use crate::access::{Access, Identity, Key, KeyRole, MayAdminister, MayCall, Principal, Session};
 use crate::clock::random;
 use crate::error::in_time;
+use crate::share::aside_if_large;
 use crate::store::{Committed, Displaced, NewFiles};
 use crate::tally::Metric;
 use crate::trace::Span;
@@ -150,9 +151,9 @@ impl Engine {
         if let Some(reply) = submission.find_cached().await? {
             return Ok(reply);
         }
-        let (watched, is_replay) = match self.detach(Box::pin(submission.admit())).await? {
+        let (watched, is_replay) = match self.detach(aside_if_large(bytes, Box::pin(submission.admit()))).await? {
             Admission::New(watched) => (watched, false),
-            Admission::Replay(operation) => (self.watch_stored(operation), true),
+            Admission::Replay(operation) => (self.watch_stored(&agent.tenant, operation), true),
             Admission::ReadOnly(submission, tool) => return Box::pin(submission.for_rehearsal().read(tool)).await,
         };
         let operation = self.wait_while(&agent.tenant, watched, &[Action::Poll], request.wait).await;
@@ -225,7 +226,12 @@ impl Submission {
                 Ok((mut changes, job)) => {
                     match self.engine.commit(&self.caller.tenant, &changes).await? {
                         Committed::Applied => {
-                            return Ok((Admission::New(self.engine.watch_own(changes.swap_remove(0).operation)), job));
+                            return Ok((
+                                Admission::New(
+                                    self.engine.watch_own(&self.caller.tenant, changes.swap_remove(0).operation),
+                                ),
+                                job,
+                            ));
                         }
                         Committed::OverBudget(budget) => self.full_budgets.push(budget),
                         Committed::Lost => {}

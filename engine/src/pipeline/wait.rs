@@ -3,16 +3,18 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 use writgate_domain::envelope::{Action, next_action};
 use writgate_domain::operation::Operation;
 
 use crate::Engine;
+use crate::error::in_time;
 use crate::hints::Watch;
 use crate::tenant::Tenant;
 
-/// The ledger is read this often in case a hint is lost, or there is no Redis to carry it.
-const LONGEST_POLL: Duration = Duration::from_millis(500);
+/// In case a hint is lost, or there is no Redis to carry it, one query looks this often at all that is watched.
+const SWEEP_EVERY: Duration = Duration::from_millis(500);
+/// A plain write sends no hint, so a caller at first looks by itself, half as often each time.
 const SHORTEST_POLL: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,13 +46,13 @@ impl Watched {
 
 impl Engine {
     /// For an operation that this process is about to move on, and will say so itself.
-    pub(super) fn watch_own(&self, operation: Arc<Operation>) -> Watched {
-        Watched { watch: self.shared.hints.watch(operation.id), operation, poll: LONGEST_POLL }
+    pub(super) fn watch_own(&self, tenant: &Tenant, operation: Arc<Operation>) -> Watched {
+        Watched { watch: self.shared.hints.watch(tenant.id, &operation), operation, poll: SWEEP_EVERY }
     }
 
     /// For one that was read from the ledger, and may have moved since.
-    pub(super) fn watch_stored(&self, operation: Arc<Operation>) -> Watched {
-        Watched { poll: SHORTEST_POLL, ..self.watch_own(operation) }
+    pub(super) fn watch_stored(&self, tenant: &Tenant, operation: Arc<Operation>) -> Watched {
+        Watched { poll: SHORTEST_POLL, ..self.watch_own(tenant, operation) }
     }
 
     /// Waits while the next action is one of `actions`.
@@ -74,22 +76,39 @@ impl Engine {
     ) -> Arc<Operation> {
         let Watched { mut operation, mut watch, mut poll } = watched;
         let deadline = Instant::now() + wait.0;
-        while !is_done(&operation) && Instant::now() < deadline && !self.shared.stopped.is_cancelled() {
-            let told = tokio::select! {
-                news = watch.changed() => news,
-                () = sleep_until(deadline.min(Instant::now() + poll)) => None,
+        let is_stopped = || self.shared.stopped.is_cancelled();
+        while !is_done(&operation) && Instant::now() < deadline && !is_stopped() {
+            let looks_itself = poll < SWEEP_EVERY;
+            let wake_at = if looks_itself { deadline.min(Instant::now() + poll) } else { deadline };
+            let told = match timeout_at(wake_at, watch.changed()).await {
+                Err(_) if !looks_itself => break,
+                news => news.ok().flatten(),
             };
-            poll = LONGEST_POLL.min(poll * 2);
             let latest = match told {
-                Some(told) => Some(told),
-                None => timeout_at(deadline + LONGEST_POLL, Box::pin(tenant.store.operation(operation.id)))
-                    .await
-                    .ok()
-                    .and_then(Result::ok)
-                    .flatten(),
+                None if !is_stopped() => {
+                    let read = timeout_at(deadline + SWEEP_EVERY, Box::pin(tenant.store.operation(operation.id)));
+                    read.await.ok().and_then(Result::ok).flatten()
+                }
+                told => told,
             };
+            // The sweep tells of a revision once, so a read that failed is made again.
+            poll = if latest.is_some() { SWEEP_EVERY.min(poll * 2) } else { SWEEP_EVERY - SHORTEST_POLL };
             operation = latest.filter(|latest| latest.revision > operation.revision).unwrap_or(operation);
         }
         operation
+    }
+
+    pub(crate) fn keep_sweeping(&self) {
+        let (hints, database) = (Arc::clone(&self.shared.hints), self.shared.database.clone());
+        let stopped = self.shared.stopped.clone();
+        tokio::spawn(async move {
+            while stopped.run_until_cancelled(sleep(SWEEP_EVERY)).await.is_some() {
+                let moved = stopped.run_until_cancelled(in_time(database.moved_on(&hints.watched()))).await;
+                for (id, revision) in moved.and_then(Result::ok).unwrap_or_default() {
+                    hints.operation_changed(id, Some(revision), None);
+                }
+            }
+            hints.wake_all();
+        });
     }
 }

@@ -7,7 +7,6 @@ use sea_orm::{
     QueryOrder, QuerySelect, Statement,
 };
 use serde_json::Value;
-use tokio::sync::OwnedMutexGuard;
 use writgate_domain::config::Pause;
 use writgate_domain::id::{KeyId, TenantId};
 use writgate_domain::refusal::Refusal;
@@ -16,7 +15,8 @@ use super::entities::{api_key, organisation, secret, source};
 use super::patience::Limited;
 use super::{AuditRow, KeyRow, Store};
 use crate::Result;
-use crate::tenant::{Limits, Preferences, State};
+use crate::organisation::{Limits, Preferences, State};
+use crate::share::Taken;
 
 /// Keeps a statement under Postgres's limit of 65,535 parameters.
 const ROWS_PER_INSERT: usize = 2000;
@@ -43,7 +43,7 @@ impl Store {
     }
 
     /// Changes to one organisation take turns. Calls are not held up until the change commits.
-    pub async fn begin_change(&self, turn: OwnedMutexGuard<()>) -> Result<ConfigChange> {
+    pub async fn begin_change(&self, turn: Taken) -> Result<ConfigChange> {
         let transaction = Limited(self.database.orm.begin().await?);
         let organisation = self.live().lock_exclusive().one(&transaction).await?;
         let organisation = organisation.ok_or_else(|| Refusal::not_found("organisation"))?;
@@ -55,7 +55,7 @@ pub struct ConfigChange {
     pub(super) transaction: Limited<DatabaseTransaction>,
     pub(super) tenant: TenantId,
     organisation: organisation::Model,
-    _turn: OwnedMutexGuard<()>,
+    _turn: Taken,
 }
 
 impl ConfigChange {

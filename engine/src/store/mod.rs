@@ -66,8 +66,11 @@ pub async fn migrate(url: &str) -> Result<()> {
 
 impl Database {
     pub async fn connect(url: &str) -> Result<Self> {
-        let pool = Pool::open(Route::find(url).await?);
-        Ok(Self { orm: Limited(pool.for_orm()), pool })
+        Ok(Self::on(Pool::open(Route::find(url).await?)))
+    }
+
+    fn on(pool: Pool<PgPool>) -> Self {
+        Self { orm: Limited(pool.for_orm()), pool }
     }
 
     pub fn is_pooled(&self) -> bool {
@@ -83,7 +86,7 @@ impl Database {
     }
 
     pub fn of(&self, tenant: TenantId) -> Store {
-        Store { database: self.clone(), tenant }
+        Store { database: Self::on(self.pool.for_a_tenant()), tenant }
     }
 }
 

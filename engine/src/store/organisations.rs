@@ -14,7 +14,7 @@ use super::entities::{operator_session, organisation};
 use super::{AuditRow, ConfigChange, Database, KeyRow, MemberRow, Store, hour_of};
 use crate::Result;
 use crate::clock::now;
-use crate::tenant::{Limits, State};
+use crate::organisation::{Limits, State};
 
 /// Whatever could let someone in or make a send. It goes in the commit that deletes the organisation.
 const FIRST_TO_GO: &[&str] = &["open_work", "member", "api_key", "secret", "oauth_grant", "host_session", "source"];

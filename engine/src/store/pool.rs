@@ -13,12 +13,15 @@ use sea_orm::{
 };
 use sqlx::postgres::{PgPoolOptions, PgQueryResult, PgRow, PgStatement, PgTypeInfo};
 use sqlx::{Either, Execute, Executor, PgPool, PgTransaction, Postgres, SqlStr};
+use tokio::sync::Semaphore;
 
 use super::connect::{CONNECT_PATIENCE, Route, TRANSACTION_SETTINGS, configure};
 use super::patience::still_answers;
 
 /// For everything but grouped commits, which have a connection for each runtime.
 const POOL_SIZE: u32 = 16;
+/// A tenant's flood then queues by itself, and leaves the others some.
+const SHARE_OF_POOL: usize = 12;
 /// A connection that has been idle for longer is asked whether it still answers.
 const TRUSTED_IDLE: Duration = Duration::from_millis(250);
 
@@ -26,6 +29,7 @@ const TRUSTED_IDLE: Duration = Duration::from_millis(250);
 pub struct Pool<P> {
     inner: P,
     pub route: Arc<Route>,
+    turns: Arc<Semaphore>,
 }
 
 impl<P> Deref for Pool<P> {
@@ -55,12 +59,17 @@ impl Pool<PgPool> {
             .after_release(|connection, _| Box::pin(still_answers(connection)))
             .after_connect(move |connection, _| Box::pin(configure(connection, is_pooled)))
             .connect_lazy_with(route.options.clone());
-        Self { inner, route: Arc::new(route) }
+        Self { inner, route: Arc::new(route), turns: Arc::new(Semaphore::new(SHARE_OF_POOL)) }
+    }
+
+    /// The same connections, with turns of its own.
+    pub fn for_a_tenant(&self) -> Self {
+        Self { turns: Arc::new(Semaphore::new(SHARE_OF_POOL)), ..self.clone() }
     }
 
     pub fn for_orm(&self) -> Pool<DatabaseConnection> {
         let inner = SqlxPostgresConnector::from_sqlx_postgres_pool(self.inner.clone());
-        Pool { inner, route: Arc::clone(&self.route) }
+        Pool { inner, route: Arc::clone(&self.route), turns: Arc::clone(&self.turns) }
     }
 
     pub async fn begin(&self) -> sqlx::Result<PgTransaction<'static>> {
@@ -76,16 +85,23 @@ impl<'p> Executor<'p> for &'p Pool<PgPool> {
         'p: 'e,
         E: 'q + Execute<'q, Postgres>,
     {
-        if !self.route.is_pooled {
-            return self.inner.fetch_many(query);
-        }
-        let committed = async move {
+        let rows = async move {
+            let turn = self.turns.acquire().await;
+            if !self.route.is_pooled {
+                return Ok(self
+                    .inner
+                    .fetch_many(query)
+                    .inspect(move |_| {
+                        let _held = &turn;
+                    })
+                    .boxed());
+            }
             let mut transaction = self.begin().await?;
             let all: Vec<_> = transaction.fetch_many(query).try_collect().await?;
             transaction.commit().await?;
-            Ok(stream::iter(all).map(Ok))
+            Ok(stream::iter(all).map(Ok).boxed())
         };
-        committed.try_flatten_stream().boxed()
+        rows.try_flatten_stream().boxed()
     }
 
     fn fetch_optional<'e, 'q: 'e, E>(self, query: E) -> BoxFuture<'e, sqlx::Result<Option<PgRow>>>
@@ -116,6 +132,7 @@ impl Pool<DatabaseConnection> {
 
 macro_rules! run_alone {
     ($pool:ident.$method:ident($statement:ident)) => {{
+        let _turn = $pool.turns.acquire().await;
         if !$pool.route.is_pooled {
             return $pool.inner.$method($statement).await;
         }

@@ -10,6 +10,8 @@ mod perishable;
 mod plain;
 mod wire;
 
+use std::sync::Arc;
+
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use reqwest::header::{AUTHORIZATION, HeaderName};
 use tokio::time::Instant;
@@ -140,8 +142,18 @@ impl Outbound {
         let Connection { timeout, max_response_bytes, .. } = *route.connection;
         let (client, start_by) = (self.clients.for_route(route)?, route.start_by);
         let traceparent = route.traceparent.and_then(|text| text.parse().ok());
-        let wire =
-            Wire { traceparent, client, url, credential, began: Instant::now(), timeout, max_response_bytes, start_by };
+        let share = Some(Arc::clone(&route.tenant.share));
+        let wire = Wire {
+            share,
+            traceparent,
+            client,
+            url,
+            credential,
+            began: Instant::now(),
+            timeout,
+            max_response_bytes,
+            start_by,
+        };
         match route.connection.mcp {
             Some(_) => Box::pin(self.mcp_servers.call(route.tenant.id, wire, request)).await,
             None => wire.carry(request, None).await,

@@ -78,6 +78,7 @@ mod tests {
             max_response_bytes: 1,
             start_by: None,
             traceparent: None,
+            share: None,
         };
         let mut send = Box::pin(wire.carry(&request, None));
         assert!((&mut send).now_or_never().is_none());

@@ -2,6 +2,7 @@
 
 use std::error::Error as _;
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -9,6 +10,7 @@ use futures_util::{Stream, StreamExt, stream};
 use reqwest::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderName, HeaderValue};
 use reqwest::{Body, Client, Response};
 use sse_stream::SseStream;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 use writgate_domain::evidence::{Answer, Exchange};
@@ -21,7 +23,7 @@ use super::perishable::Perishable;
 use super::{Credential, NotSent};
 use crate::error::off_thread;
 use crate::now;
-use crate::share::LARGE_BYTES;
+use crate::share::{LARGE_BYTES, Share};
 
 #[derive(Clone)]
 pub(super) struct Wire {
@@ -35,6 +37,8 @@ pub(super) struct Wire {
     /// The request is not begun after this.
     pub start_by: Option<Instant>,
     pub traceparent: Option<HeaderValue>,
+    /// Whose room a large answer takes.
+    pub share: Option<Arc<Share>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -62,16 +66,17 @@ impl Wire {
         let exchange = async {
             let mut response = self.client.execute(outgoing).await?;
             let awaited = awaited.filter(|_| is_event_stream(&response));
+            let most = response.content_length().map_or(usize::MAX, |it| it as usize).min(self.max_response_bytes);
             let chunks = capped(&mut response, self.max_response_bytes);
-            let body = match awaited {
-                Some(id) => Box::pin(response_among_events(chunks, id)).await?,
-                None => whole(chunks).await?,
+            let (body, room) = match awaited {
+                Some(id) => (Box::pin(response_among_events(chunks, id)).await?, None),
+                None => whole(chunks, most, self.share.as_deref()).await?,
             };
-            Ok((response, body))
+            Ok((response, body, room))
         };
         let in_doubt = |reason| Ok(Exchange::InDoubt { reason });
         match timeout_at(deadline, exchange).await {
-            Ok(Ok((response, body))) => {
+            Ok(Ok((response, body, _room))) => {
                 let is_large = body.len() > LARGE_BYTES;
                 let read = move || {
                     let headers = response
@@ -140,12 +145,19 @@ fn capped(response: &mut Response, limit: usize) -> impl Stream<Item = Result<By
     })
 }
 
-async fn whole(chunks: impl Stream<Item = Result<Bytes, Fault>>) -> Result<Vec<u8>, Fault> {
-    let (mut chunks, mut body) = (pin!(chunks), Vec::new());
+async fn whole(
+    chunks: impl Stream<Item = Result<Bytes, Fault>>,
+    most: usize,
+    mut share: Option<&Share>,
+) -> Result<(Vec<u8>, Option<OwnedSemaphorePermit>), Fault> {
+    let (mut chunks, mut body, mut room) = (pin!(chunks), Vec::new(), None);
     while let Some(chunk) = chunks.next().await {
         body.extend_from_slice(&chunk?);
+        if let Some(share) = share.take_if(|_| body.len() > LARGE_BYTES) {
+            room = Box::pin(share.room_for_answer(most)).await;
+        }
     }
-    Ok(body)
+    Ok((body, room))
 }
 
 /// The server may keep the stream open afterwards. Its notifications and its own requests are passed over.

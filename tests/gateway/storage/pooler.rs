@@ -44,7 +44,8 @@ async fn the_promises_hold_behind_a_pooler_whose_server_has_unsafe_defaults() {
     stack.postgres.restart_with(&defaults.map(String::from)).unwrap();
     let (_pooler, url) = start_pgbouncer(&stack);
     let mut stack = fleet_on(stack, &url);
-    assert!(stack.run(&["migrate"], "").status.success());
+    let migrated = stack.run(&["migrate"], "");
+    assert!(migrated.status.success(), "{migrated:?}");
     stack.database().await.execute(INSISTS_ON_SETTINGS).await.unwrap();
 
     let handling =

@@ -5,23 +5,44 @@ use std::sync::Arc;
 
 use sea_orm::sea_query::Expr;
 use sea_orm::{ColumnTrait, EntityTrait, QueryFilter, QueryOrder, Select};
+use sqlx::postgres::PgBindIterExt;
+use uuid::Uuid;
 use writgate_domain::call::{Call, GuardHash, KeyHash};
-use writgate_domain::id::OperationId;
+use writgate_domain::id::{OperationId, TenantId};
 use writgate_domain::operation::trail::Entry;
 use writgate_domain::operation::{Operation, Plan, Queue};
-
 use writgate_domain::tool::MAX_ITEMS;
 
 use crate::Result;
-use crate::store::Store;
 use crate::store::entities::event;
 use crate::store::entities::ledger::{self, Column};
+use crate::store::{Database, Store};
 
 /// What has a key.
 pub enum Holder {
     Operation(Arc<Operation>),
     /// Retention has taken all but the key.
     Purged(OperationId),
+}
+
+impl Database {
+    /// Those of these operations that are past the given revision, with the one that they are at.
+    pub async fn moved_on(&self, known: &[(TenantId, OperationId, i32)]) -> Result<Vec<(OperationId, i32)>> {
+        if known.is_empty() {
+            return Ok(Vec::new());
+        }
+        let sql = "SELECT known.id, stored.revision
+                   FROM unnest($1::uuid[], $2::uuid[], $3::int[]) AS known (tenant_id, id, revision),
+                   LATERAL (SELECT revision FROM open_work WHERE (tenant_id, id) = (known.tenant_id, known.id)
+                            UNION ALL SELECT revision FROM result WHERE (tenant_id, id) = (known.tenant_id, known.id)
+                            LIMIT 1) stored
+                   WHERE stored.revision > known.revision";
+        let moved = sqlx::query_as::<_, (Uuid, i32)>(sql)
+            .bind(known.iter().map(|(tenant, ..)| tenant.0).bind_iter())
+            .bind(known.iter().map(|(_, id, _)| id.0).bind_iter())
+            .bind(known.iter().map(|(.., revision)| revision).bind_iter());
+        Ok(moved.fetch_all(&self.pool).await?.into_iter().map(|(id, revision)| (OperationId(id), revision)).collect())
+    }
 }
 
 impl Store {

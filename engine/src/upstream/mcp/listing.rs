@@ -29,6 +29,7 @@ pub async fn list_mcp_tools(url: &Url, token: Option<&str>) -> Result<Vec<Value>
         max_response_bytes: MAX_PAGE_BYTES,
         start_by: None,
         traceparent: None,
+        share: None,
     };
     let session = Session::open(wire, &[], None).await.map_err(|unopened| match unopened {
         Unopened::TurnedAway(answer) => answer.in_brief(),
