@@ -11,6 +11,8 @@ use writgate::local::{Tethered, scratch_folder};
 use crate::support::*;
 
 const README: &str = include_str!("../../README.md");
+const NOT_FOR_USERS: [&str; 6] =
+    ["CARGO_PKG_VERSION", "LC_ALL", "MAIL_PORT", "PG_VERSION", "SESSION_TOKEN", "SHOP_URL"];
 
 fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -66,7 +68,7 @@ async fn the_reference_has_every_setting_command_and_code() {
     let mut names = BTreeSet::new();
     for source in files_under(root().join("src")).into_iter().map(|path| read_to_string(path).unwrap()) {
         let words = source.split('"').filter(|word| word.chars().all(|it| it.is_ascii_uppercase() || it == '_'));
-        names.extend(words.filter(|word| word.contains('_') && *word != "SHOP_URL").map(str::to_owned));
+        names.extend(words.filter(|word| word.contains('_') && !NOT_FOR_USERS.contains(word)).map(str::to_owned));
     }
     let codes = &writgate_api::document()["components"]["schemas"]["Code"]["enum"];
     names.extend(codes.as_array().unwrap().iter().map(text));

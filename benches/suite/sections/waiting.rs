@@ -1,11 +1,10 @@
-//! The memory of 10,000 calls that all wait for their upstreams, across 10 tenants and across 50.
+//! The memory of 10,000 calls that all wait for their upstreams, with and without a caller on the line for each.
 
-use std::cell::Cell;
 use std::time::Duration;
 
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep, sleep_until};
 
-use crate::rig::load::{SAVED, small_order};
+use crate::rig::load::{AT_ONCE, PATIENT};
 use crate::rig::process::{Process, most_sockets};
 use crate::rig::*;
 use crate::support::eventually;
@@ -18,26 +17,28 @@ const SPARE_SOCKETS: usize = 200;
 const BAR_MB: f64 = 300.0;
 
 pub async fn run() {
-    heading(&["Calls waiting", "Sent", "Memory", "For each call", "Peak, as all are answered at once", "`saved`"]);
-    for tenants in [10, 50] {
-        measure(tenants).await;
+    heading(&["Calls waiting", "Sent", "Memory", "For each call", "Peak, as all are answered at once"]);
+    for (tenants, callers_stay) in [(10, false), (50, false), (10, true), (50, true)] {
+        measure(tenants, callers_stay).await;
     }
 }
 
-async fn measure(tenants: usize) {
+async fn measure(tenants: usize, callers_stay: bool) {
     let (stack, upstream, mut templates) = (gateway().await, Upstream::start().await, Vec::new());
     for _ in 0..tenants {
         let changes = [tools::sent_to("/stalled"), json!({"request": {"timeout_ms": 120_000}})];
-        templates.push(small_order(&ordering(&stack, &upstream, &changes).await));
+        let (org, wait) = (ordering(&stack, &upstream, &changes).await, if callers_stay { PATIENT } else { 0 });
+        templates.push(Template::call(&org, "order", tools::arguments(300), wait));
     }
     let (total, process) = (scaled(CALLS).min((most_sockets() - SPARE_SOCKETS) / 2), Process::gateway(&stack));
     process.forget_peak();
-    let (before, saved) = (process.resident_mb(), Cell::new(0));
+    let (before, began) = (process.resident_mb(), Instant::now());
 
-    let calls = repeat(Connection::many(total), counting(total), async |connection, number| {
-        sleep(ARRIVAL_GAP * number as u32).await;
-        let is_saved = connection.send(&templates[number % tenants]).await.body.contains(SAVED);
-        saved.update(|saved| saved + usize::from(is_saved));
+    let connections = Connection::many(if callers_stay { total } else { AT_ONCE });
+    let calls = repeat(connections, counting(total), async |connection, number| {
+        sleep_until(began + ARRIVAL_GAP * number as u32).await;
+        let status = connection.send(&templates[number % tenants]).await.status;
+        assert_eq!(status, if callers_stay { 200 } else { 202 });
     });
     let sent = total.min(tenants * SENDS_OF_A_TENANT);
     let release = async {
@@ -48,14 +49,14 @@ async fn measure(tenants: usize) {
         waiting
     };
     let (_, waiting) = tokio::join!(calls, release);
-    assert_eq!(upstream.writes(), total);
+    eventually("every call is sent", async || upstream.writes() == total).await;
 
     let cells = [
         count(sent as f64),
         verdict(&format!("{waiting:.0} MB, of at most {BAR_MB}"), waiting < BAR_MB),
         format!("{:.0} kB", (waiting - before) * 1000.0 / total as f64),
         format!("{:.0} MB", process.peak_mb()),
-        count(saved.get() as f64),
     ];
-    row(&format!("{} of {tenants} tenants", count(total as f64)), &cells);
+    let callers = if callers_stay { "each caller waiting" } else { "answered with 202" };
+    row(&format!("{} of {tenants} tenants, {callers}", count(total as f64)), &cells);
 }
