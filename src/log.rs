@@ -7,18 +7,17 @@ use actix_web::http::header::{HeaderName, HeaderValue};
 use futures_util::TryFutureExt;
 use tracing::{Instrument, Level, Metadata};
 use tracing_subscriber::filter::filter_fn;
+use tracing_subscriber::fmt;
 use tracing_subscriber::prelude::*;
-use tracing_subscriber::{EnvFilter, fmt};
 use writgate_engine::{Result, random_token};
 
 use crate::settings::{self, LogFormat};
 
-const DEFAULT_FILTER: &str = "warn,writgate=info,sqlx=error,rmcp=error";
 const REQUEST_ID: HeaderName = HeaderName::from_static("x-request-id");
 const MAX_REQUEST_ID_BYTES: usize = 128;
 
 pub fn start() -> Result<()> {
-    let wanted = EnvFilter::try_from_env("WRITGATE_LOG").unwrap_or_else(|_| DEFAULT_FILTER.into());
+    let wanted = settings::log_filter()?;
     let (lines, is_terminal) = (fmt::layer().with_writer(stderr), stderr().is_terminal());
     let lines = match settings::log_format()?.unwrap_or(if is_terminal { LogFormat::Text } else { LogFormat::Json }) {
         LogFormat::Text => lines.with_ansi(is_terminal).boxed(),
@@ -29,8 +28,10 @@ pub fn start() -> Result<()> {
 }
 
 /// Below `warn`, libraries write out what they send and receive: a mailbox's password, for one.
+/// sqlx warns with the value of each parameter of its URL that it does not know.
 fn keeps_secrets(about: &Metadata) -> bool {
-    about.target().starts_with("writgate") || *about.level() <= Level::WARN
+    about.target().starts_with("writgate")
+        || (*about.level() <= Level::WARN && !about.target().starts_with("sqlx_postgres::options"))
 }
 
 /// Serves a request under the id that it came with, or a new one, and answers with that id.

@@ -8,12 +8,15 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 use ipnet::IpNet;
+use tracing_subscriber::EnvFilter;
 use url::Url;
 use writgate_domain::egress::EgressFilter;
 use writgate_engine::{Error, Mailer, MasterKey, RedisAddress, Result, Settings};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 const DEFAULT_SENDS_IN_FLIGHT: usize = 256;
+/// They take about 140 MB.
+const DEFAULT_SHARED_SENDS: usize = 4096;
 const DEFAULT_RETENTION: Duration = Duration::from_secs(90 * 24 * 3600);
 
 /// Where the data is: from the environment, or in a private folder.
@@ -45,7 +48,10 @@ impl Backing {
             text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from))
         })?;
         allowed.extend(self.also_allowed);
-        let sends = parsed("WRITGATE_MAX_SENDS_IN_FLIGHT", "a whole number above 0", NonZeroUsize::from_str)?;
+        let count = |name, default| {
+            let given = parsed(name, "a whole number above 0", NonZeroUsize::from_str);
+            given.map(|count| count.map_or(default, |count| count.get().min(1 << 20)))
+        };
         Ok(Settings {
             database_url: self.database_url,
             master_key: self.master_key,
@@ -53,7 +59,8 @@ impl Backing {
             public_url: public_url(listening_on)?,
             egress: EgressFilter::allowing(allowed),
             proxies: list("WRITGATE_EGRESS_PROXIES", "an address such as http://proxy.internal:3128", Url::parse)?,
-            max_sends_in_flight: sends.map_or(DEFAULT_SENDS_IN_FLIGHT, |sends| sends.get().min(1 << 20)),
+            max_sends_in_flight: count("WRITGATE_MAX_SENDS_IN_FLIGHT", DEFAULT_SENDS_IN_FLIGHT)?,
+            max_shared_sends: count("WRITGATE_MAX_SHARED_SENDS", DEFAULT_SHARED_SENDS)?,
             retention: parsed("WRITGATE_RETENTION", "a duration such as 90d", |text| {
                 writgate_domain::time::duration(text).ok_or("it needs a unit in lower case")
             })?
@@ -66,8 +73,7 @@ impl Backing {
             })?,
             allows_sign_up: parsed("WRITGATE_SIGN_UP", "true or false", |text| text.to_lowercase().parse::<bool>())?
                 .unwrap_or(false),
-            is_traced: get("OTEL_EXPORTER_OTLP_ENDPOINT").or(get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")).is_some()
-                && !get("OTEL_SDK_DISABLED").is_some_and(|it| it.eq_ignore_ascii_case("true")),
+            is_traced: is_traced()?,
         })
     }
 }
@@ -105,6 +111,24 @@ fn address(name: &str) -> Result<Option<SocketAddr>> {
 pub enum LogFormat {
     Json,
     Text,
+}
+
+/// It is added to a filter that lets warnings through.
+pub fn log_filter() -> Result<EnvFilter> {
+    let filter = |wanted: &str| EnvFilter::try_new(format!("warn,sqlx=error,rmcp=error,{wanted}"));
+    let given = parsed("WRITGATE_LOG", "a filter such as writgate=debug", filter)?;
+    Ok(given.unwrap_or_else(|| filter("writgate=info").expect("it is fixed")))
+}
+
+fn is_traced() -> Result<bool> {
+    let collector = |text: &str| {
+        let url =
+            Url::parse(text).ok().filter(|url| url.scheme().starts_with("http") && !url.authority().contains('@'));
+        url.ok_or("a credential goes in OTEL_EXPORTER_OTLP_HEADERS")
+    };
+    let [general, own] = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"]
+        .map(|name| parsed(name, "an address such as http://collector:4318, with no password", collector));
+    Ok(general?.or(own?).is_some() && !get("OTEL_SDK_DISABLED").is_some_and(|it| it.eq_ignore_ascii_case("true")))
 }
 
 pub fn log_format() -> Result<Option<LogFormat>> {

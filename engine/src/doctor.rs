@@ -80,7 +80,7 @@ async fn database(settings: &Settings, checks: &mut Vec<Check>) -> Result<()> {
     checks.push(match () {
         _ if server.version < OLDEST_POSTGRES => Check::problem("database", version, "Use Postgres 14 or later."),
         _ if server.is_standby => Check::problem("database", "it is a standby", "Give the address of the primary."),
-        _ if server.is_in_the_clear => {
+        _ if server.is_in_the_clear && !database.is_pooled() => {
             Check::warning("database", format!("{version}, without TLS"), "Add sslmode=verify-full to the URL.")
         }
         _ => Check::ok("database", version),
@@ -105,9 +105,9 @@ async fn database(settings: &Settings, checks: &mut Vec<Check>) -> Result<()> {
             "no standby is synchronous, so a failover can forget writes",
             "Set synchronous_standby_names, or run `writgate recover` after every failover.",
         ),
-        (true, 0) => Check::problem(
+        (true, _) if server.synchronous_standbys == 0 => Check::problem(
             "failover",
-            "commits wait for a standby, and none is connected",
+            "commits wait for a standby, and no synchronous one is connected",
             "Start the standby, or clear synchronous_standby_names.",
         ),
         (true, _) => Check::ok("failover", "commits wait for a standby"),

@@ -85,7 +85,9 @@ impl From<&sqlx::Error> for Error {
                 .is_some_and(|code| ["08", "25", "40", "53", "57", "58"].iter().any(|class| code.starts_with(class))),
             _ => false,
         };
-        let cause = format!("the database: {error}");
+        // In full, it ends with a line of the server's own source.
+        let words = error.as_database_error().map_or_else(|| error.to_string(), |it| it.message().to_owned());
+        let cause = format!("the database: {words}");
         if may_pass { Self::Unavailable(cause) } else { Self::Internal(cause) }
     }
 }

@@ -17,6 +17,7 @@ mod metrics;
 mod notify;
 pub mod operator;
 mod organisation;
+mod permits;
 mod pipeline;
 mod rate;
 mod rotation;
@@ -31,6 +32,7 @@ mod upstream;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 use url::Url;
@@ -72,6 +74,8 @@ pub struct Settings {
     pub proxies: Vec<Url>,
     /// For each organisation in this process, unless it has a limit of its own.
     pub max_sends_in_flight: usize,
+    /// For all organisations together, beyond the few that each can always have.
+    pub max_shared_sends: usize,
     /// Unless the organisation has chosen its own.
     pub retention: Duration,
     pub mailer: Option<Mailer>,
@@ -96,6 +100,7 @@ struct Shared {
     cache: Cache,
     hints: Arc<Hints>,
     tenants: Tenants,
+    shared_sends: Arc<Semaphore>,
     logins: Logins,
     sign_ups: rate::Bucket,
     /// Work that must finish before the process ends. Closed once the process is draining.
@@ -119,6 +124,7 @@ impl Engine {
         let shared = Shared {
             cache: Cache::start(settings.redis.clone(), Arc::clone(&hints), stopped.clone()),
             tenants: Tenants::default(),
+            shared_sends: Arc::new(Semaphore::new(settings.max_shared_sends)),
             logins: Logins::default(),
             sign_ups: rate::Bucket::default(),
             tasks: TaskTracker::new(),

@@ -37,7 +37,6 @@ const ANSWER_ROOM_BYTES: usize = 128 << 20;
 const MAX_CHANGES: usize = 8;
 /// Leaves time to answer a client that gives up after 5 s.
 const PATIENCE: Duration = Duration::from_secs(3);
-const BYTES_A_PERMIT: usize = 256 << 10;
 const SLOW: Duration = Duration::from_millis(1);
 /// Slow work may take one part in this many of an async thread's time, after an allowance.
 const STRAIN_FACTOR: u32 = 200;
@@ -208,38 +207,7 @@ impl Share {
     }
 }
 
-/// A tenant's sends in flight. A large one counts as several, so that their memory is bounded too.
-#[derive(Clone)]
-pub struct Permits {
-    free: Arc<Semaphore>,
-    total: usize,
-}
-
-impl Default for Permits {
-    fn default() -> Self {
-        Self::new(0)
-    }
-}
-
-impl Permits {
-    pub fn new(total: usize) -> Self {
-        Self { free: Arc::new(Semaphore::new(total)), total }
-    }
-
-    pub fn take_now(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
-        Arc::clone(&self.free).try_acquire_many_owned(self.needed(bytes)).ok()
-    }
-
-    pub async fn take_soon(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
-        soon(&self.free, self.needed(bytes)).await
-    }
-
-    fn needed(&self, bytes: usize) -> u32 {
-        (1 + bytes / BYTES_A_PERMIT).min(self.total).max(1) as u32
-    }
-}
-
-async fn soon(permits: &Arc<Semaphore>, count: u32) -> Option<OwnedSemaphorePermit> {
+pub async fn soon(permits: &Arc<Semaphore>, count: u32) -> Option<OwnedSemaphorePermit> {
     tokio::time::timeout(PATIENCE, Arc::clone(permits).acquire_many_owned(count)).await.ok()?.ok()
 }
 

@@ -19,8 +19,9 @@ use writgate_domain::tool::Tool;
 use crate::access::Key;
 use crate::error::{off_thread, stored};
 use crate::organisation::{Limits, Preferences, State};
+use crate::permits::Permits;
 use crate::rate::Bucket;
-use crate::share::{Permits, Share};
+use crate::share::Share;
 use crate::store::{ERA_SHIFT, Store};
 use crate::tally::Tally;
 use crate::upstream::{Breakers, Tokens};
@@ -50,6 +51,7 @@ pub struct Tenant {
     /// The service's own, before the organisation's limits.
     default_egress: EgressFilter,
     default_sends: usize,
+    shared_sends: Arc<Semaphore>,
     pub breakers: Breakers,
     pub tokens: Tokens,
     /// With the time at which the last check of its epoch began.
@@ -108,6 +110,7 @@ impl Engine {
             destinations: moka::sync::Cache::new(MAX_DESTINATIONS),
             default_egress: settings.egress.clone(),
             default_sends: settings.max_sends_in_flight,
+            shared_sends: Arc::clone(&self.shared.shared_sends),
             breakers: Breakers::default(),
             tokens: Tokens::default(),
             snapshot: RwLock::default(),
@@ -181,7 +184,11 @@ impl Tenant {
             is_suspended: stored::<State>(&organisation.state)? == State::Suspended,
             preferences: serde_json::from_str(&organisation.preferences)?,
             egress: self.default_egress.also_allowing(&limits.egress_allow),
-            send_permits: if keeps_permits { last.send_permits.clone() } else { Permits::new(sends) },
+            send_permits: if keeps_permits {
+                last.send_permits.clone()
+            } else {
+                Permits::new(sends, Arc::clone(&self.shared_sends))
+            },
             limits,
             ..Snapshot::default()
         };

@@ -1,4 +1,5 @@
 //! The database's schema. A released migration is never edited: a change is a new one.
+//! It must leave the previous release working, since that goes on running during an upgrade.
 
 use sea_orm_migration::prelude::*;
 use sea_orm_migration::sea_orm::{DatabaseConnection, IsolationLevel, TransactionTrait};

@@ -36,6 +36,9 @@ fn a_wrong_setting_or_input_is_named() {
     for (name, value, cause) in [
         ("WRITGATE_DATABASE_URL", "", "WRITGATE_DATABASE_URL is not set"),
         ("WRITGATE_DATABASE_URL", &nowhere, "cannot connect to WRITGATE_DATABASE_URL (127.0.0.1:"),
+        ("WRITGATE_DATABASE_URL", &format!("{nowhere}?sslMode=verify-full"), "`sslMode` is not one of"),
+        ("WRITGATE_LOG", "writgate=loud", "WRITGATE_LOG must be"),
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", "http://me:hunter2@127.0.0.1:4318", "with no password"),
         ("WRITGATE_MASTER_KEY", "short", "32 bytes in base64"),
         (
             "WRITGATE_MASTER_KEY",

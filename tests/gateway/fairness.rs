@@ -53,3 +53,31 @@ async fn large_sends_count_as_several_and_a_page_of_large_operations_ends_early(
     }
     assert!(pages.len() > 1 && pages.iter().sum::<usize>() == 6 && shop.writes().len() == 6, "{pages:?}");
 }
+
+#[tokio::test]
+async fn stalled_upstreams_fill_the_shared_places_and_another_organisation_still_sends() {
+    let stack = Stack::bare().with("WRITGATE_MAX_SHARED_SENDS", 2).with_replica(&["serve"]);
+    let ((stalled, slow_shop), (other, shop)) = (start_on(&stack, &[]).await, start_on(&stack, &[]).await);
+    slow_shop.script(vec![Way::Hold; 14]);
+    for number in 0..14 {
+        stalled.begin(&format!("k-{number}"), json!({"quantity": number})).await;
+    }
+    eventually("its own places and the shared ones", async || slow_shop.writes().len() >= 10).await;
+    other.call("k", order()).await.is(200, json!({"outcome": "saved"}));
+    assert_eq!((slow_shop.writes().len(), shop.writes().len()), (10, 1));
+    slow_shop.release();
+    eventually("the queued ones", async || slow_shop.writes().len() == 14).await;
+}
+
+#[tokio::test]
+async fn large_writes_that_are_approved_together_are_reported_as_decided() {
+    let stack = Stack::bare().with("WRITGATE_LOG", "warn").with_replica(&["serve"]);
+    let (org, shop) = start_on(&stack, &[reviewed(), json!({"request": {"max_response_bytes": 2 << 20}})]).await;
+    let mut form = "unmarked=approve".to_owned();
+    for number in 0..10 {
+        let held = org.call(&format!("k-{number}"), json!({"customer": number.to_string().repeat(1_000_000)})).await;
+        form += &format!("&shown:{}={}", held.string("/id"), held.string("/confirmation/id"));
+    }
+    assert_eq!(Session::of(&org, &org.reviewer).await.send("POST", "/approvals/together", &form).await.status, 200);
+    eventually("the sends", async || shop.writes().len() == 10).await;
+}

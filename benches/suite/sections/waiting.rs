@@ -10,7 +10,10 @@ use crate::rig::*;
 use crate::support::eventually;
 
 const CALLS: usize = 10_000;
+/// The gateway's defaults.
 const SENDS_OF_A_TENANT: usize = 256;
+const OWN_SENDS: usize = 8;
+const SHARED_SENDS: usize = 4096;
 const ARRIVAL_GAP: Duration = Duration::from_micros(500);
 /// For all but the calls, each of which takes two.
 const SPARE_SOCKETS: usize = 200;
@@ -40,16 +43,20 @@ async fn measure(tenants: usize, callers_stay: bool) {
         let status = connection.send(&templates[number % tenants]).await.status;
         assert_eq!(status, if callers_stay { 200 } else { 202 });
     });
-    let sent = total.min(tenants * SENDS_OF_A_TENANT);
+    let sent = total.min(tenants * SENDS_OF_A_TENANT).min(SHARED_SENDS + tenants * OWN_SENDS);
     let release = async {
         sleep(2 * ARRIVAL_GAP * total as u32).await;
         eventually("every send is at its upstream", async || upstream.writes() == sent).await;
         let waiting = process.peak_mb();
+        while upstream.writes() < total {
+            upstream.release();
+            sleep(Duration::from_millis(50)).await;
+        }
+        sleep(Duration::from_millis(50)).await;
         upstream.release();
         waiting
     };
     let (_, waiting) = tokio::join!(calls, release);
-    eventually("every call is sent", async || upstream.writes() == total).await;
 
     let cells = [
         count(sent as f64),

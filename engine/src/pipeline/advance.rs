@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use tokio::sync::oneshot;
 use tokio::time::Instant;
 use tracing::Instrument;
 use writgate_domain::operation::machine::{self, Effect, Event, Step, World};
@@ -21,6 +21,7 @@ use super::effects::{Job, Pending};
 use crate::access::Session;
 use crate::clock::{now, random};
 use crate::error::in_time;
+use crate::permits::Permit;
 use crate::share::{footprint, sending_footprint};
 use crate::store::{AuditRow, Change, Committed, Displaced, NewFiles, Riders, Spend};
 use crate::tenant::{Snapshot, Tenant};
@@ -46,7 +47,7 @@ pub struct Setting {
     pub now: Timestamp,
     /// Taken before the commit, like the permit, so that a lease cannot run out unnoticed during it.
     pub decided_at: Instant,
-    pub permit: Option<OwnedSemaphorePermit>,
+    pub permit: Option<Permit>,
 }
 
 impl Setting {
@@ -168,7 +169,7 @@ impl Engine {
         tenant: &Arc<Tenant>,
         mut operation: Arc<Operation>,
         event: Arc<Event>,
-        mut permit: Option<OwnedSemaphorePermit>,
+        mut permit: Option<Permit>,
     ) -> Result<Advanced> {
         let (mut snapshot, mut full_budgets) = (tenant.last_snapshot(), Vec::new());
         for _ in 0..MAX_ROUNDS {

@@ -52,7 +52,7 @@ pub(super) async fn insert(connection: &mut PgConnection, rows: &[&AuditRow]) ->
 impl Store {
     /// For what changes nothing else.
     pub async fn add_to_audit(&self, row: &AuditRow) -> Result<()> {
-        let mut transaction = self.database.pool.begin().await?;
+        let (mut transaction, _turn) = self.database.pool.begin().await?;
         insert(&mut transaction, &[row]).await?;
         Ok(transaction.commit().await?)
     }

@@ -18,12 +18,14 @@ const PROTOCOL_VIOLATION: &str = "08P01";
 pub static SESSION_SETTINGS: LazyLock<String> = LazyLock::new(|| {
     format!(
         "SET default_transaction_isolation = 'read committed'; {};
-         DO 'BEGIN SET client_connection_check_interval = 2000; EXCEPTION WHEN invalid_parameter_value THEN END'",
+         DO 'BEGIN SET client_connection_check_interval = 2000; EXCEPTION WHEN invalid_parameter_value OR undefined_object THEN END'",
         settings(false)
     )
 });
-pub static TRANSACTION_SETTINGS: LazyLock<String> =
-    LazyLock::new(|| format!("SET TRANSACTION ISOLATION LEVEL READ COMMITTED; {}", settings(true)));
+/// Another client of the pooler may have left its own search path, as `pg_dump` does.
+pub static TRANSACTION_SETTINGS: LazyLock<String> = LazyLock::new(|| {
+    format!("SET TRANSACTION ISOLATION LEVEL READ COMMITTED; SET LOCAL search_path TO DEFAULT; {}", settings(true))
+});
 
 /// A frozen process must not keep its locks: grouped commits may be waiting behind them.
 const BRIEF: &str = "SET LOCAL idle_in_transaction_session_timeout = '3s'";
@@ -61,6 +63,9 @@ impl Route {
             return Err(malformed(&"it has another scheme, or none"));
         }
         let options = url.parse::<PgConnectOptions>().map_err(|error| malformed(&error))?;
+        if let Some(name) = unknown_tls_parameter(url) {
+            return Err(malformed(&format_args!("`{name}` is not one of sslmode, sslrootcert, sslcert and sslkey")));
+        }
         let place = format!("{}:{}", options.get_host(), options.get_port());
         // PgBouncer refuses `extra_float_digits`, which only affects text.
         let found = patiently(Self::probe(options.extra_float_digits(None).disable_statement_logging())).await;
@@ -86,6 +91,16 @@ impl Route {
     pub fn begin(&self) -> &'static str {
         if self.is_pooled { &BEGIN_POOLED } else { &BEGIN }
     }
+}
+
+/// sqlx passes over what it does not know, so a slip would leave the connection unchecked.
+fn unknown_tls_parameter(url: &str) -> Option<String> {
+    let known =
+        ["sslmode", "sslrootcert", "sslcert", "sslkey", "ssl-mode", "ssl-root-cert", "ssl-ca", "ssl-cert", "ssl-key"];
+    let url = url::Url::parse(url).ok()?;
+    url.query_pairs()
+        .map(|(name, _)| name.into_owned())
+        .find(|name| name.to_lowercase().starts_with("ssl") && !known.contains(&&name[..]))
 }
 
 pub async fn configure(connection: &mut PgConnection, is_pooled: bool) -> sqlx::Result<()> {

@@ -15,6 +15,8 @@ pub struct Server {
     pub has_full_page_writes: bool,
     pub has_autovacuum: bool,
     pub standbys: i64,
+    /// All of them, for a role that may not see their states.
+    pub synchronous_standbys: i64,
     pub has_synchronous_names: bool,
     pub free_connections: i64,
     /// Over a network, and without TLS.
@@ -36,6 +38,8 @@ impl Database {
                        current_setting('full_page_writes')::bool AS has_full_page_writes,
                        current_setting('autovacuum')::bool AS has_autovacuum,
                        (SELECT count(*) FROM pg_stat_replication) AS standbys,
+                       (SELECT count(*) FROM pg_stat_replication
+                        WHERE coalesce(sync_state, 'sync') IN ('sync', 'quorum')) AS synchronous_standbys,
                        current_setting('synchronous_standby_names') <> '' AS has_synchronous_names,
                        current_setting('max_connections')::int
                            - (SELECT sum(numbackends) FROM pg_stat_database) AS free_connections,

@@ -137,7 +137,7 @@ pub(super) async fn insert(connection: &mut PgConnection, rows: &[&NewDelivery])
 
 impl Store {
     pub async fn post(&self, deliveries: &[NewDelivery]) -> Result<()> {
-        let mut transaction = self.database.pool.begin().await?;
+        let (mut transaction, _turn) = self.database.pool.begin().await?;
         insert(&mut transaction, &Vec::from_iter(deliveries)).await?;
         Ok(transaction.commit().await?)
     }

@@ -13,7 +13,7 @@ use sea_orm::{
 };
 use sqlx::postgres::{PgPoolOptions, PgQueryResult, PgRow, PgStatement, PgTypeInfo};
 use sqlx::{Either, Execute, Executor, PgPool, PgTransaction, Postgres, SqlStr};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::connect::{CONNECT_PATIENCE, Route, TRANSACTION_SETTINGS, configure};
 use super::patience::still_answers;
@@ -72,8 +72,10 @@ impl Pool<PgPool> {
         Pool { inner, route: Arc::clone(&self.route), turns: Arc::clone(&self.turns) }
     }
 
-    pub async fn begin(&self) -> sqlx::Result<PgTransaction<'static>> {
-        self.inner.begin_with(self.route.begin()).await
+    /// The second value is the tenant's turn, to be held as long as the transaction.
+    pub async fn begin(&self) -> sqlx::Result<(PgTransaction<'static>, Option<SemaphorePermit<'_>>)> {
+        let turn = self.turns.acquire().await.ok();
+        Ok((self.inner.begin_with(self.route.begin()).await?, turn))
     }
 }
 
@@ -86,8 +88,8 @@ impl<'p> Executor<'p> for &'p Pool<PgPool> {
         E: 'q + Execute<'q, Postgres>,
     {
         let rows = async move {
-            let turn = self.turns.acquire().await;
             if !self.route.is_pooled {
+                let turn = self.turns.acquire().await;
                 return Ok(self
                     .inner
                     .fetch_many(query)
@@ -96,7 +98,7 @@ impl<'p> Executor<'p> for &'p Pool<PgPool> {
                     })
                     .boxed());
             }
-            let mut transaction = self.begin().await?;
+            let (mut transaction, _turn) = self.begin().await?;
             let all: Vec<_> = transaction.fetch_many(query).try_collect().await?;
             transaction.commit().await?;
             Ok(stream::iter(all).map(Ok).boxed())

@@ -21,7 +21,12 @@ impl Backup {
 
     async fn restore(&self, stack: &Stack) {
         let file = self.0.path().to_str().unwrap();
-        postgres_tool(stack, "pg_restore", &["--clean", "--if-exists", "--single-transaction", file]).await;
+        let other = stack.postgres.url().replace("/postgres?", "/template1?");
+        let mut other = <sqlx::PgConnection as sqlx::Connection>::connect(&other).await.unwrap();
+        for statement in ["DROP DATABASE postgres WITH (FORCE)", "CREATE DATABASE postgres TEMPLATE template0"] {
+            sqlx::raw_sql(statement).execute(&mut other).await.unwrap();
+        }
+        postgres_tool(stack, "pg_restore", &["--single-transaction", file]).await;
     }
 }
 

@@ -142,6 +142,7 @@ pub async fn charge(connection: &mut PgConnection, spenders: &[(Uuid, &[Spend])]
 impl Store {
     /// The budget that would have no room, for a dry run. Nothing is charged.
     pub async fn full_budget(&self, spends: &[Spend]) -> Result<Option<String>> {
-        Ok(check(&mut *self.database.pool.begin().await?, &[(self.tenant.0, spends)]).await?.pop().flatten())
+        let (mut transaction, _turn) = self.database.pool.begin().await?;
+        Ok(check(&mut transaction, &[(self.tenant.0, spends)]).await?.pop().flatten())
     }
 }

@@ -117,7 +117,7 @@ impl Store {
     }
 
     async fn commit_alone(&self, changes: &[Change], rows: Vec<Row>) -> Result<Committed> {
-        let mut transaction = self.database.pool.begin().await?;
+        let (mut transaction, _turn) = self.database.pool.begin().await?;
         // Before any lock is taken, since this may be slow.
         for change in changes {
             self.add_files(&mut transaction, change).await?;
