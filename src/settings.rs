@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 use ipnet::IpNet;
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::filter::Targets;
 use url::Url;
 use writgate_domain::egress::EgressFilter;
 use writgate_engine::{Error, Mailer, MasterKey, RedisAddress, Result, Settings};
@@ -114,8 +114,8 @@ pub enum LogFormat {
 }
 
 /// It is added to a filter that lets warnings through.
-pub fn log_filter() -> Result<EnvFilter> {
-    let filter = |wanted: &str| EnvFilter::try_new(format!("warn,sqlx=error,rmcp=error,{wanted}"));
+pub fn log_filter() -> Result<Targets> {
+    let filter = |wanted: &str| format!("warn,sqlx=error,rmcp=error,{wanted}").parse::<Targets>();
     let given = parsed("WRITGATE_LOG", "a filter such as writgate=debug", filter)?;
     Ok(given.unwrap_or_else(|| filter("writgate=info").expect("it is fixed")))
 }

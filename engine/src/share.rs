@@ -6,6 +6,7 @@
 
 use std::collections::HashSet;
 use std::num::NonZero;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
@@ -38,6 +39,7 @@ const MAX_CHANGES: usize = 8;
 /// Leaves time to answer a client that gives up after 5 s.
 const PATIENCE: Duration = Duration::from_secs(3);
 const SLOW: Duration = Duration::from_millis(1);
+const TIMED_AFTER_SLOW: u32 = 200;
 /// Slow work may take one part in this many of an async thread's time, after an allowance.
 const STRAIN_FACTOR: u32 = 200;
 const STRAIN_ALLOWED: Duration = Duration::from_secs(4);
@@ -76,6 +78,7 @@ pub struct Share {
     admissions: Arc<Semaphore>,
     threads: Arc<Semaphore>,
     strain: Bucket,
+    to_be_timed: AtomicU32,
     changing: Arc<Semaphore>,
 }
 
@@ -96,6 +99,7 @@ impl Default for Share {
             admissions: permits((threads + 1).min(4)),
             threads: permits(threads),
             strain: Bucket::default(),
+            to_be_timed: TIMED_AFTER_SLOW.into(),
             changing: permits(1),
             answer_room: permits(ANSWER_ROOM_BYTES),
         }
@@ -194,13 +198,17 @@ impl Share {
     }
 
     /// By the thread's own clock, since on a busy machine anything may take long by the wall's.
+    /// Reading that clock is a system call, so it is read only for a while after something has seemed slow.
     fn metered<T>(&self, work: impl FnOnce() -> T) -> T {
         let used = || clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map(Duration::from).unwrap_or_default();
-        let (began, used_before) = (Instant::now(), used());
+        let is_timed = self.to_be_timed.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
+        let (began, used_before) = (Instant::now(), is_timed.then(used));
         let outcome = work();
-        if began.elapsed() > SLOW
-            && let Some(over) = used().checked_sub(used_before + SLOW)
-        {
+        if began.elapsed() <= SLOW {
+            return outcome;
+        }
+        self.to_be_timed.store(TIMED_AFTER_SLOW, Relaxed);
+        if let Some(over) = used_before.and_then(|before| used().checked_sub(before + SLOW)) {
             self.strain.add_up_to((SLOW + over) * STRAIN_FACTOR, STRAIN_REMEMBERED, Instant::now());
         }
         outcome

@@ -76,6 +76,7 @@ pub async fn run(only: &str) {
 async fn measure(noise: Noise) -> (Times, usize, f64, String) {
     let (upstream, other_upstream) = (Upstream::start().await, [Upstream::with(Priority::Low, None).await]);
     let mut stack = storage().await;
+    make_log_segments(&stack).await;
     if matches!(noise, Noise::Backlog) {
         stack = stack.with_replica(&["serve", "--no-worker"]);
         leave_in_doubt(&stack, &other_upstream, scaled(BACKLOG)).await;
@@ -100,6 +101,17 @@ async fn measure(noise: Noise) -> (Times, usize, f64, String) {
         None => String::new(),
     };
     (times, unsaved, Process::gateway(&stack).peak_mb(), other)
+}
+
+/// A database that has been in use reuses them. A new one stops every commit while it makes each.
+async fn make_log_segments(stack: &Stack) {
+    let mut database = stack.database().await;
+    let fill = "DO $$ BEGIN FOR i IN 1..64 LOOP
+                    PERFORM pg_logical_emit_message(false, 'fill', 'x'), pg_switch_wal();
+                END LOOP; END $$";
+    for statement in ["ALTER SYSTEM SET min_wal_size = '2GB'", "SELECT pg_reload_conf()", fill, "CHECKPOINT"] {
+        sqlx::raw_sql(statement).execute(&mut database).await.unwrap();
+    }
 }
 
 /// Calls by the clock. One that its connection held up is timed from when it was due. Also counts the unsaved.

@@ -1,5 +1,7 @@
 //! The bytes of attachments. They are written with the revision that first names them, and purged with its operation.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use sqlx::{PgConnection, Row as _};
@@ -10,7 +12,9 @@ use super::Change;
 use crate::Result;
 use crate::store::Store;
 
-const PART_BYTES: usize = 1 << 20;
+/// Every tenant's next commit must flush all that was logged before it, so a file goes in a little at a time.
+const PART_BYTES: usize = 256 << 10;
+const PAUSE_BETWEEN_PARTS: Duration = Duration::from_millis(1);
 
 #[derive(Default)]
 pub enum NewFiles {
@@ -30,6 +34,9 @@ impl Store {
                 let sql = "INSERT INTO attachment VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING";
                 for Upload { file, content } in uploads {
                     for (position, part) in (0..).zip(content.chunks(PART_BYTES)) {
+                        if position > 0 {
+                            tokio::time::sleep(PAUSE_BETWEEN_PARTS).await;
+                        }
                         query(sql)
                             .bind(&file.sha256)
                             .bind::<i32>(position)
