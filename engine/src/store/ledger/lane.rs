@@ -1,9 +1,10 @@
 //! Grouped commits: whatever arrives while one statement is out shares the next one, and its flush.
 //!
-//! There is no timer, so a lone caller waits for nothing but its own commit.
+//! A statement costs as much as about 15 of its rows. So a busy lane waits a moment for the callers
+//! that it has just answered, most of whom soon commit again. A lone caller waits for no timer.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sqlx::postgres::{PgDatabaseError, PgSeverity};
 use sqlx::{Connection, PgConnection};
@@ -18,6 +19,12 @@ use crate::{Error, Result};
 
 /// Larger groups save no more, and keep their first member waiting.
 const MAX_GROUP: usize = 256;
+/// The share of recent callers that a group waits for, unless they are fewer than `FEW`.
+const AWAITED_PERCENT: usize = 80;
+const FEW: usize = 4;
+const LONGEST_GATHERING: Duration = Duration::from_millis(1);
+/// After this long without a commit, the lane is not busy.
+const LULL: Duration = Duration::from_millis(3);
 /// Past this many waiting commits, callers are told to come back.
 const MAX_WAITING: usize = 8192;
 /// A connection that is silent for this long is taken for lost.
@@ -66,14 +73,20 @@ enum Failure {
 
 impl Committer {
     async fn run(mut self, mut waiting: mpsc::Receiver<Waiting>) {
-        let mut group = Vec::new();
+        let (mut group, mut awaited, mut answered_at) = (Vec::new(), 0, Instant::now());
         while waiting.recv_many(&mut group, MAX_GROUP).await > 0 {
+            let is_busy = awaited >= FEW && answered_at.elapsed() < LULL;
             // Requests that have already arrived get their turn first, and so join this group.
             tokio::task::yield_now().await;
             let room = MAX_GROUP - group.len();
             group.extend(std::iter::from_fn(|| waiting.try_recv().ok()).take(room));
+            if is_busy {
+                let _ = timeout(LONGEST_GATHERING, gather(&mut waiting, &mut group, awaited)).await;
+            }
             group.sort_by_key(|member| member.row.lock_order());
             let outcomes = self.commit_group(&Vec::from_iter(group.iter().map(|member| &member.row))).await;
+            awaited = ((group.len() + waiting.len()) * AWAITED_PERCENT / 100).min(MAX_GROUP);
+            answered_at = Instant::now();
             for (member, outcome) in group.drain(..).zip(outcomes) {
                 let _ = member.reply.send(outcome);
             }
@@ -117,6 +130,10 @@ impl Committer {
             Err(_) => Err(Failure::Other(Error::CommitInDoubt("no answer in time".into()))),
         }
     }
+}
+
+async fn gather(waiting: &mut mpsc::Receiver<Waiting>, group: &mut Vec<Waiting>, count: usize) {
+    while group.len() < count && waiting.recv_many(group, MAX_GROUP - group.len()).await > 0 {}
 }
 
 async fn commit_rows(route: &Route, connection: &mut PgConnection, rows: &[&Row]) -> sqlx::Result<Vec<Committed>> {
