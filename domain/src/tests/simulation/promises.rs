@@ -30,6 +30,8 @@ struct Story {
     skus: Vec<&'static str>,
     /// When it was last admitted, edited or revived, which is when its guard was judged.
     guarded_at: Timestamp,
+    /// The place of that commit among all, since clocks a second apart can give another order.
+    guarded_in_turn: u64,
     editors: Vec<Actor>,
     approvals: Vec<(Approver, ConfirmationId)>,
     /// What its last first send went out under.
@@ -85,6 +87,7 @@ impl History<'_> {
         };
         if operation.revision == 1 || matches!(event, Some((_, Event::Edit { .. } | Event::Revive { .. }))) {
             (story.skus, story.guarded_at) = (skus_of(&operation.arguments().value()), operation.call.at);
+            story.guarded_in_turn = self.weather.tally.of("total", "revisions");
         }
         if let Some((before, Event::Resolve { .. } | Event::Escalate { .. } | Event::Recheck { .. })) = event {
             story.was_escalated.get_or_insert(before.status() == Status::Escalated);
@@ -198,7 +201,7 @@ impl History<'_> {
             assert!(orders.iter().all(|order| story.skus == [order.sku]), "{} wrote something else", name(operation));
             written.extend(orders.first().filter(|_| !story.was_written_off).map(|order| (operation, story, *order)));
         }
-        written.sort_by_key(|(_, story, _)| story.guarded_at);
+        written.sort_by_key(|(_, story, _)| story.guarded_in_turn);
         for (position, (later, story, order)) in written.iter().enumerate() {
             for (earlier, _, first) in &written[..position] {
                 let pair = || format!("{} and {}", name(earlier), name(later));
