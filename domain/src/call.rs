@@ -137,7 +137,22 @@ pub enum Origin {
     /// A repeat takes over the guard of what it repeats, and keeps it up even if it fails itself.
     Repeat { of: OperationId, guarded_until: Timestamp },
     /// A reviewer found that the earlier one had failed, and asked for it again.
-    Resubmission { of: OperationId },
+    Resubmission {
+        of: OperationId,
+        /// What that one repeated, whose guard it keeps up in turn.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        repeats: Option<(OperationId, Timestamp)>,
+    },
+}
+
+impl Origin {
+    /// The operation whose guard it keeps up, and until when.
+    pub fn repeats(&self) -> Option<(OperationId, Timestamp)> {
+        match *self {
+            Self::Repeat { of, guarded_until } => Some((of, guarded_until)),
+            Self::Resubmission { repeats, .. } => repeats,
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -58,7 +58,7 @@ pub async fn serve(
     let server = Server {
         engine: engine.into_inner(),
         agent: (*agent).clone(),
-        arguments,
+        arguments: Arc::new(arguments.into()),
         traceparent: Traceparent::of(&request),
         span: tracing::Span::current(),
     };

@@ -1,6 +1,6 @@
 //! The server that answers one request, for the agent that made it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use actix_web::web::Bytes;
 use rmcp::model::{
@@ -32,8 +32,8 @@ const KEYS_IN_META: [&str; 2] = ["writgate/idempotency_key", "idempotency_key"];
 pub struct Server {
     pub engine: Arc<Engine>,
     pub agent: Principal,
-    /// The text of the call's arguments, if the request is a call.
-    pub arguments: Bytes,
+    /// The text of the call's arguments, if the request is a call. It is taken out, since it may be 35 MiB.
+    pub arguments: Arc<Mutex<Bytes>>,
     pub traceparent: Traceparent,
     /// Of the request, since the SDK answers in a task of its own.
     pub span: tracing::Span,
@@ -83,10 +83,11 @@ impl ServerHandler for Server {
         call: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        let arguments = self.arguments.lock().map(|mut text| std::mem::take(&mut *text)).unwrap_or_default();
         let answer = async {
             let envelope = match BuiltIn::named(&call.name) {
-                Some(built_in) => Box::pin(built_in.call(&self.engine, self.agent.clone(), &self.arguments)).await,
-                None => self.call(&call.name, &context.meta).await,
+                Some(built_in) => Box::pin(built_in.call(&self.engine, self.agent.clone(), &arguments)).await,
+                None => self.call(&call.name, arguments, &context.meta).await,
             };
             envelope.map_or_else(|error| results::of_refusal(&error.into_refusal()), results::of_envelope)
         };
@@ -99,21 +100,22 @@ impl Server {
         self.engine.tools(&self.agent.clone().require().await?).await
     }
 
-    async fn call(&self, id: &str, meta: &JsonObject) -> Result<Json> {
+    async fn call(&self, id: &str, arguments: Bytes, meta: &JsonObject) -> Result<Json> {
         let tool = match self.agent.config().tools.get(id) {
             Some(tool) => Some(Arc::clone(tool)),
             // It may have been registered a moment ago.
             None => Box::pin(self.tools()).await?.into_iter().find(|tool| tool.id == id),
         };
-        let (known, arguments) = (tool.clone(), self.arguments.clone());
+        let (known, length) = (tool.clone(), arguments.len());
         let split = move || {
             let mut call = FunctionCall::split(known.as_deref(), &arguments)?;
+            drop(arguments);
             // Growing would hold an attachment twice more.
-            let mut body = Vec::with_capacity(arguments.len() + 64);
+            let mut body = Vec::with_capacity(length + 64);
             serde_json::to_writer(&mut body, &call.body.take()).expect("a value is JSON");
             Ok((Bytes::from(body), call))
         };
-        let (body, mut call) = self.agent.compute(self.arguments.len(), split).await?;
+        let (body, mut call) = self.agent.compute(length, split).await?;
         let in_meta = KEYS_IN_META.iter().find_map(|name| meta.get(*name).filter(|key| !key.is_null()));
         call.key = in_meta.cloned().or(call.key);
 

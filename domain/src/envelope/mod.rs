@@ -187,7 +187,7 @@ impl Envelope {
             escalation: escalation(operation),
             resubmitted_as: settlement.and_then(|settlement| settlement.resubmitted_as),
             resubmission_of: match call.origin {
-                Some(Origin::Resubmission { of }) => Some(of),
+                Some(Origin::Resubmission { of, .. }) => Some(of),
                 _ => None,
             },
             key_expires_at: settlement.map(|settlement| AsText(settlement.replay_until)),

@@ -178,8 +178,5 @@ fn duplicate<'a, T>(earlier: &'a Operation, detail: String, hint: &str) -> Resul
 }
 
 fn repeated_by(operation: &Operation) -> Option<(OperationId, Timestamp)> {
-    match operation.call.origin {
-        Some(Origin::Repeat { of, guarded_until }) => Some((of, guarded_until)),
-        _ => None,
-    }
+    operation.call.origin.as_ref()?.repeats()
 }

@@ -96,7 +96,9 @@ pub fn assemble(operation: &Operation, stored: Vec<(i32, Vec<Entry>)>) -> Vec<En
     let detail = match &call.origin {
         None => format!("Called {}.", call.tool),
         Some(Origin::Repeat { of, .. }) => format!("Called {} to repeat {of} on purpose.", call.tool),
-        Some(Origin::Resubmission { of }) => format!("Resubmitted by a reviewer, after {of} was found to have failed."),
+        Some(Origin::Resubmission { of, .. }) => {
+            format!("Resubmitted by a reviewer, after {of} was found to have failed.")
+        }
     };
     let mut trail =
         vec![Entry { at: call.at, kind: Kind::Received, actor: Actor::Key(call.agent.name.clone()), detail }];

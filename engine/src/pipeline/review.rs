@@ -293,7 +293,7 @@ impl Engine {
                 arguments: failed.arguments().clone(),
                 at: setting.now,
                 files: call.files.as_ref().map(|_| failed.attached().cloned().collect()),
-                origin: Some(Origin::Resubmission { of: failed.id }),
+                origin: Some(Origin::Resubmission { of: failed.id, repeats: None }),
                 ..Call::clone(&call)
             };
             let step = machine::admit(new_id, again, &arguments, &rivals, setting.world())?;

@@ -49,7 +49,10 @@ fn first_step(
             let (claim, origin) = rivals
                 .claim(GuardHash::of(world.tool, call.subject(), arguments), world.now)
                 .map_err(|duplicate| *duplicate.refusal)?;
-            call.origin = call.origin.or(origin);
+            match &mut call.origin {
+                Some(Origin::Resubmission { repeats, .. }) => *repeats = origin.and_then(|it| it.repeats()),
+                other => *other = origin,
+            }
             Turn::begin(id, call, Some(claim), world)
         }
     };

@@ -209,7 +209,7 @@ impl History<'_> {
             key: if is_derived { failed.call.key.clone() } else { IdempotencyKey::Given(id.to_string()) },
             arguments: failed.arguments().clone(),
             at: now,
-            origin: Some(Origin::Resubmission { of: failed.id }),
+            origin: Some(Origin::Resubmission { of: failed.id, repeats: None }),
             ..Call::clone(&failed.call)
         };
         let (mut admitted, effect) = self.admit(id, again, &rivals, snapshot)?;

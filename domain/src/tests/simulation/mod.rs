@@ -48,3 +48,9 @@ fn no_history_breaks_a_promise() {
         assert!(alone > 0 && alone >= 99 * helped, "{helped} writes needed a person, and {alone} did not");
     }
 }
+
+/// The resubmission of a repeat is cancelled, and the first write's guard must still hold.
+#[test]
+fn a_rare_history_breaks_no_promise() {
+    History::new(985_366, false, &mut Toolbox::default(), &mut Tally::default()).run();
+}

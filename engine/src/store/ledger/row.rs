@@ -67,13 +67,10 @@ impl Row {
                 request_body,
             }
         });
-        let needed_until =
-            operation.settlement().filter(|_| operation.is_closed()).map(|settlement| match call.origin {
-                Some(Origin::Repeat { guarded_until, .. }) => {
-                    settlement.replay_until.max(settlement.guard_until).max(guarded_until)
-                }
-                _ => settlement.replay_until.max(settlement.guard_until),
-            });
+        let needed_until = operation.settlement().filter(|_| operation.is_closed()).map(|settlement| {
+            let own = settlement.replay_until.max(settlement.guard_until);
+            call.origin.as_ref().and_then(Origin::repeats).map_or(own, |(_, inherited)| own.max(inherited))
+        });
         Self {
             tenant: tenant.0,
             id: operation.id.0,
