@@ -87,7 +87,13 @@ impl Tenant {
         match answer.status {
             200 | 202 | 424 if answer["id"].is_string() => witness.hears_answer(&answer.body),
             200 | 503 => {}
-            status => witness.require(refusals.contains(&status), "unexpected refusal", &answer.text),
+            // The server closes a connection on which no request has begun for 5 s, as after a freeze.
+            408 => return None,
+            status => witness.require(
+                refusals.contains(&status),
+                "unexpected refusal",
+                &format_args!("{status} {}", answer.text),
+            ),
         }
         Some(answer)
     }

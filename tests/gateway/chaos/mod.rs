@@ -27,7 +27,10 @@ fn setting(name: &str, default: u64) -> u64 {
 }
 
 async fn start_fleet() -> (Stack, Tap) {
-    let stack = Stack::bare();
+    let mut stack = Stack::bare();
+    if let Some(binary) = std::env::var_os("CHAOS_BINARY") {
+        stack.binary = binary.into();
+    }
     let tap = Tap::start(&stack, |_, _| Fate::Passed).await;
     (fleet_on(stack, &tap.url), tap)
 }
@@ -71,6 +74,12 @@ async fn the_promises_hold_while_everything_fails() {
     block_in_place(|| {
         while saboteur.kills() < kills || depot.witness().operation_of_key.len() < operations {
             saboteur.play_round();
+            println!(
+                "{:.0?}: {} kills, {} keys",
+                began.elapsed(),
+                saboteur.kills(),
+                depot.witness().operation_of_key.len()
+            );
             depot.witness().assert_promises_kept(&format!("seed {seed}"));
         }
     });
