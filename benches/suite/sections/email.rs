@@ -7,7 +7,7 @@ use crate::rig::process::Process;
 use crate::rig::*;
 
 pub async fn run() {
-    heading(&["Attachments", "Call and preview", "Send", "Extra memory"]);
+    heading(&["Attachments", "Call and preview", "Send", "Extra memory", "After several in a row"]);
     let mut stack = storage().await;
     for (name, files, bytes, runs) in
         [("10 kB", 1, 10_000, 21), ("25 MB", 1, MOST_ATTACHED, 3), ("25 MB in ten files", 10, MOST_ATTACHED, 3)]
@@ -21,11 +21,12 @@ pub async fn run() {
     }
 }
 
-async fn measure(stack: &Stack, interface: Interface, files: usize, bytes: usize, runs: usize) -> [String; 3] {
+async fn measure(stack: &Stack, interface: Interface, files: usize, bytes: usize, runs: usize) -> [String; 4] {
     let (mailroom, process) = (Mailroom::open(stack, Priority::Normal).await, Process::gateway(stack));
     let mut agent = Agent::new(&mailroom.org, interface, "mail", mail::message(files, bytes));
     process.forget_peak();
     let (before, began, mut previews, mut sends) = (process.resident_mb(), Instant::now(), Vec::new(), Vec::new());
+    let mut peaks = Vec::new();
     for _ in 0..runs {
         let called = Instant::now();
         let envelope = agent.call(rand::random()).await;
@@ -34,8 +35,9 @@ async fn measure(stack: &Stack, interface: Interface, files: usize, bytes: usize
         mail::send(&mailroom.org, &envelope).await;
         previews.push(approved - called);
         sends.push(approved.elapsed());
+        peaks.push(format!("{:.0} MB", (process.peak_mb() - before).max(0.0)));
     }
     let [preview, send] = [previews, sends].map(|each| ms(Times::new(each, began).median()));
     assert_eq!(mailroom.smtp.accepted().iter().filter(|it| it.message.len() > bytes / 3 * 4).count(), runs);
-    [preview, send, format!("{:.0} MB", (process.peak_mb() - before).max(0.0))]
+    [preview, send, peaks[0].clone(), peaks[runs - 1].clone()]
 }
