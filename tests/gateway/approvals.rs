@@ -6,14 +6,22 @@ use crate::support::*;
 
 #[tokio::test]
 async fn of_reviewers_who_race_one_decides() {
-    let (org, shop) = start(&[reviewed()]).await;
+    let stack = Stack::bare().with_replica(&["serve"]).with_replica(&["serve"]);
+    let (org, shop) = start_on(&stack, &[reviewed()]).await;
     let held = org.call("k", order()).await.is(
         202,
         json!({"status": "needs_confirmation", "next": {"action": "wait"}, "confirmation": {"preview": order()}}),
     );
     assert!(shop.requests().is_empty());
-    let replicas = [org.clone(), org.elsewhere()];
-    let decisions = join_all((0..10).map(|n| replicas[n % 2].confirm(&held))).await;
+    let (replicas, mut locker) = ([org.clone(), org.via(&stack.replicas[1])], stack.database().await);
+    // So that at least two have decided before either commits.
+    sqlx::raw_sql("BEGIN; SELECT FROM open_work FOR UPDATE").execute(&mut locker).await.unwrap();
+    let release = async {
+        let waiters = || sqlx::query_scalar::<_, i64>("SELECT count(*) FROM pg_locks WHERE NOT granted");
+        eventually("two commits", async || waiters().fetch_one(&mut locker).await.unwrap() >= 2).await;
+        sqlx::raw_sql("COMMIT").execute(&mut locker).await.unwrap();
+    };
+    let (decisions, ()) = tokio::join!(join_all((0..10).map(|n| replicas[n % 2].confirm(&held))), release);
     assert_eq!(decisions.iter().filter(|decision| decision.has(&json!({"code": "CONFIRMATION_STALE"}))).count(), 9);
     assert_eq!(shop.writes().len(), 1);
     assert_eq!(org.trail(&held).await, "received confirmation_requested approved sent settled");

@@ -38,16 +38,19 @@ async fn no_later_refusal_turns_doubt_into_failure() {
 async fn without_a_key_a_write_in_doubt_is_looked_up_and_never_sent_again() {
     let (org, shop) = start(&[look_up(), json!({"request": {"max_response_bytes": 1000}})]).await;
     let too_long = Way::Say(Reply::new(201, json!({"id": "x".repeat(1000)})));
-    shop.script([Way::Lose, Way::Say(Reply::new(307, json!({})).with("location", "/orders")), too_long]);
+    let redirect = |status, to| Way::Say(Reply::new(status, json!({})).with("location", to));
+    shop.script([Way::Lose, redirect(307, "/orders"), redirect(303, "/orders/1"), too_long]);
     let found =
         org.call("lost", order()).await.is(200, json!({"outcome": "saved", "evidence": "look-up", "record_id": "1"}));
     assert_eq!(org.trail(&found).await, "received approved sent in_doubt settled");
-    for (quantity, key) in ["redirected", "too-long"].iter().enumerate() {
+    for (quantity, key) in ["redirected", "sent-to-another-record", "too-long"].iter().enumerate() {
         let doubt = org.begin(key, json!({"quantity": quantity})).await;
-        eventually("two look-ups", async || org.trail(&doubt).await.contains("read read")).await;
+        let is_over = |trail: String| trail.contains("read read") || trail.contains("settled");
+        eventually("two look-ups", async || is_over(org.trail(&doubt).await)).await;
         org.read(&doubt).await.is(200, json!({"status": "reconciling", "outcome": "unknown"}));
     }
-    assert_eq!(shop.writes().len(), 3);
+    assert_eq!(shop.writes().len(), 4);
+    assert!(shop.requests().iter().all(|request| request.target != "/orders/1"));
 }
 
 #[tokio::test]
