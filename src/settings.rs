@@ -10,7 +10,7 @@ use clap::ValueEnum;
 use ipnet::IpNet;
 use tracing_subscriber::filter::Targets;
 use url::Url;
-use writgate_domain::egress::EgressFilter;
+use writgate_domain::egress::{EgressFilter, web_address};
 use writgate_engine::{Error, Mailer, MasterKey, RedisAddress, Result, Settings};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
@@ -122,8 +122,7 @@ pub fn log_filter() -> Result<Targets> {
 
 fn is_traced() -> Result<bool> {
     let collector = |text: &str| {
-        let url =
-            Url::parse(text).ok().filter(|url| url.scheme().starts_with("http") && !url.authority().contains('@'));
+        let url = web_address(text).filter(|url| !url.authority().contains('@'));
         url.ok_or("a credential goes in OTEL_EXPORTER_OTLP_HEADERS")
     };
     let [general, own] = ["OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"]

@@ -46,7 +46,15 @@ impl Engine {
     }
 
     pub(super) async fn find_member(&self, org: &str, email: &str) -> Result<Option<MemberRow>> {
-        match in_time(self.shared.database.tenant_named(&typed(org))).await? {
+        self.member_of(self.find_tenant(org).await?, email).await
+    }
+
+    async fn find_tenant(&self, org: &str) -> Result<Option<TenantId>> {
+        in_time(self.shared.database.tenant_named(&typed(org))).await
+    }
+
+    async fn member_of(&self, tenant: Option<TenantId>, email: &str) -> Result<Option<MemberRow>> {
+        match tenant {
             Some(tenant) => in_time(self.shared.database.of(tenant).member_named(&typed(email))).await,
             None => Ok(None),
         }
@@ -55,9 +63,9 @@ impl Engine {
     pub(super) async fn check_password(&self, Login { org, email, password }: Login) -> Result<MemberRow> {
         let (logins, account) =
             (&self.shared.logins, Hasher::new("account").bytes(typed(&org)).bytes(typed(&email)).finish());
-        let member = self.find_member(&org, &email).await?.filter(|member| !member.password_hash.is_empty());
+        let tenant = self.find_tenant(&org).await?;
+        let member = self.member_of(tenant, &email).await?.filter(|member| !member.password_hash.is_empty());
         logins.count_try(account)?;
-        let tenant = in_time(self.shared.database.tenant_named(&typed(&org))).await?;
         let is_right =
             logins.is_password(tenant, password, member.as_ref().map(|member| member.password_hash.clone())).await?;
         Ok(member.filter(|_| is_right).inspect(|_| logins.forget_tries(&account)).ok_or_else(wrong_login)?)
