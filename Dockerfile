@@ -2,9 +2,11 @@ FROM rust:1.95-bookworm AS build
 WORKDIR /source
 COPY . .
 # The caches keep downloaded and compiled dependencies from one build to the next.
+# On ARM, the allocator must be built for the largest pages that a kernel may have.
 RUN --mount=type=cache,target=/usr/local/cargo/registry \
     --mount=type=cache,target=/source/target,sharing=locked \
-    cargo build --release --locked \
+    if [ "$(uname -m)" = aarch64 ]; then export JEMALLOC_SYS_WITH_LG_PAGE=16; fi \
+    && cargo build --release --locked \
     && install -D --strip target/release/writgate /image/usr/local/bin/writgate
 
 # The rest of the image: the libraries that the binary links, the public roots, a user, and the package records by

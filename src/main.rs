@@ -20,7 +20,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use self::output::Output;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
 const CLIENT_HELP: &str = "WRITGATE_URL names the gateway, and WRITGATE_KEY is the credential.
 

@@ -3,7 +3,7 @@
 use std::net::{SocketAddr, TcpListener};
 use std::time::Duration;
 
-use actix_web::dev::{Server, ServerHandle};
+use actix_web::dev::{Server, ServerHandle, ServiceRequest};
 use actix_web::web::Data;
 use actix_web::{App, HttpServer};
 use anyhow::{Context, Result};
@@ -23,6 +23,7 @@ const DRAIN_PATIENCE: Duration = Duration::from_secs(60);
 const CLOSE_PATIENCE_SECONDS: u64 = 2;
 #[cfg(target_os = "linux")]
 const UNREAD_PATIENCE_MS: u32 = 30_000;
+const USUAL_HEADERS: usize = 7;
 const BACKLOG: u32 = 4096;
 /// Longer than load balancers commonly keep an idle connection, so that they close it first.
 const KEEP_ALIVE: Duration = Duration::from_secs(75);
@@ -80,7 +81,7 @@ fn serve(engine: Engine, listener: TcpListener) -> Result<ServerHandle> {
         App::new()
             .app_data(Data::new(engine.for_this_runtime()))
             .app_data(Data::new(writgate_web::ApiDocument(writgate_api::document)))
-            .wrap_fn(log::with_request_id)
+            .wrap_fn(|request, service| log::with_request_id(with_compact_headers(request), service))
             .configure(writgate_api::routes)
             .configure(writgate_web::routes)
     };
@@ -92,6 +93,15 @@ fn serve(engine: Engine, listener: TcpListener) -> Result<ServerHandle> {
         .listen(listener)?
         .run();
     Ok(spawn(server))
+}
+
+/// actix gives them 5 kB, which a waiting call would hold throughout. It uses the smaller map again.
+fn with_compact_headers(mut request: ServiceRequest) -> ServiceRequest {
+    let headers = request.headers_mut();
+    if headers.capacity() > 2 * headers.len_keys().max(USUAL_HEADERS) {
+        *headers = std::mem::take(headers).into_iter().collect();
+    }
+    request
 }
 
 fn monitor(engine: Engine, listener: TcpListener) -> Result<ServerHandle> {

@@ -19,7 +19,7 @@ use std::process::ExitCode;
 use self::sections::{ON_REQUEST, SECTIONS};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: tikv_jemallocator::Jemalloc = tikv_jemallocator::Jemalloc;
 
 fn main() -> ExitCode {
     // Cargo adds `--bench`.

@@ -21,13 +21,15 @@ written_as!(Digest, {"type": "string", "pattern": "^[0-9a-f]{64}$"});
 
 impl fmt::Display for Digest {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&hex::encode(self.0))
+        let mut digits = [0; 64];
+        hex::encode_to_slice(self.0, &mut digits).expect("each byte has two digits");
+        f.write_str(str::from_utf8(&digits).expect("digits are ASCII"))
     }
 }
 
 impl Serialize for Digest {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        hex::serialize(self.0, serializer)
+        serializer.collect_str(self)
     }
 }
 

@@ -124,7 +124,8 @@ impl Policies {
                 && policy.effects.as_ref().is_none_or(|it| it.contains(&tool.behavior.effect))
         };
         let variables = std::cell::LazyCell::new(|| self.needs.convert(scope));
-        let may_apply = |policy: &&Policy| policy.when.as_ref().is_none_or(|(when, _)| !when.is_ruled_out(scope));
+        let may_apply =
+            |policy: &&Policy| policy.when.as_ref().is_none_or(|(when, _)| when.at_a_glance(scope) != Some(false));
         for policy in self.list.iter().filter(covers).filter(may_apply) {
             let cause = match policy.when.as_ref().map(|(when, text)| (when.holds_in(&variables), text)) {
                 Some((Ok(false), _)) => continue,

@@ -52,7 +52,7 @@ pub use pipeline::{
 };
 pub use rotation::Rekeyed;
 pub use secrets::MasterKey;
-pub use store::{COMMIT_STATEMENT, DeliveryState, Filter, SESSION_SETTINGS, Work, migrate};
+pub use store::{COMMIT_STATEMENTS, DeliveryState, Filter, SESSION_SETTINGS, Work, migrate};
 pub use upstream::{Mailer, list_mcp_tools};
 
 use self::access::Logins;

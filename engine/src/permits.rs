@@ -1,4 +1,4 @@
-//! The right to have a send in flight. Each takes a socket and about 35 kB for as long as its upstream likes.
+//! The right to have a send in flight. Each takes a socket and about 30 kB for as long as its upstream likes.
 //!
 //! A send needs a permit of its tenant, and a place in the process: one of the few that are the
 //! tenant's alone, or else one of those that all share. So stalled upstreams cannot take all the

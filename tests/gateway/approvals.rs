@@ -4,6 +4,18 @@ use futures_util::future::join_all;
 
 use crate::support::*;
 
+/// At least two have decided before either commits.
+async fn raced(stack: &Stack, decisions: impl Iterator<Item = impl Future<Output = Answer>>) -> Vec<Answer> {
+    let mut locker = stack.database().await;
+    sqlx::raw_sql("BEGIN; SELECT FROM open_work FOR UPDATE").execute(&mut locker).await.unwrap();
+    let release = async {
+        let waiters = || sqlx::query_scalar::<_, i64>("SELECT count(*) FROM pg_locks WHERE NOT granted");
+        eventually("two commits", async || waiters().fetch_one(&mut locker).await.unwrap() >= 2).await;
+        sqlx::raw_sql("COMMIT").execute(&mut locker).await.unwrap();
+    };
+    tokio::join!(join_all(decisions), release).0
+}
+
 #[tokio::test]
 async fn of_reviewers_who_race_one_decides() {
     let stack = Stack::bare().with_replica(&["serve"]).with_replica(&["serve"]);
@@ -13,18 +25,27 @@ async fn of_reviewers_who_race_one_decides() {
         json!({"status": "needs_confirmation", "next": {"action": "wait"}, "confirmation": {"preview": order()}}),
     );
     assert!(shop.requests().is_empty());
-    let (replicas, mut locker) = ([org.clone(), org.via(&stack.replicas[1])], stack.database().await);
-    // So that at least two have decided before either commits.
-    sqlx::raw_sql("BEGIN; SELECT FROM open_work FOR UPDATE").execute(&mut locker).await.unwrap();
-    let release = async {
-        let waiters = || sqlx::query_scalar::<_, i64>("SELECT count(*) FROM pg_locks WHERE NOT granted");
-        eventually("two commits", async || waiters().fetch_one(&mut locker).await.unwrap() >= 2).await;
-        sqlx::raw_sql("COMMIT").execute(&mut locker).await.unwrap();
-    };
-    let (decisions, ()) = tokio::join!(join_all((0..10).map(|n| replicas[n % 2].confirm(&held))), release);
+    let replicas = [org.clone(), org.via(&stack.replicas[1])];
+    let decisions = raced(&stack, (0..10).map(|n| replicas[n % 2].confirm(&held))).await;
     assert_eq!(decisions.iter().filter(|decision| decision.has(&json!({"code": "CONFIRMATION_STALE"}))).count(), 9);
     assert_eq!(shop.writes().len(), 1);
     assert_eq!(org.trail(&held).await, "received confirmation_requested approved sent settled");
+}
+
+#[tokio::test]
+async fn of_edits_that_race_the_winners_request_is_sent() {
+    let stack = Stack::bare().with_replica(&["serve"]).with_replica(&["serve"]);
+    // Whatever its quantity, it is the same write, so an edit takes no guard and shares a grouped commit.
+    let (org, shop) =
+        start_on(&stack, &[reviewed(), json!({"behavior": {"duplicates": {"by": ["$.customer"]}}})]).await;
+    let (held, replicas) = (org.call("k", order()).await, [org.clone(), org.via(&stack.replicas[1])]);
+    let arguments = |n: usize| json!({"customer": order()["customer"], "quantity": 100 + n});
+    let edit = |n: usize| replicas[n % 2].decide(&held, "edit", json!({"arguments": arguments(n)}));
+    let edits = raced(&stack, (0..10).map(edit)).await;
+    let winners = Vec::from_iter((0..10).filter(|&n| edits[n].status == 200));
+    assert_eq!(winners.len(), 1);
+    org.confirm(&edits[winners[0]]).await.is(200, json!({"outcome": "saved"}));
+    assert_eq!(Vec::from_iter(shop.orders().iter().map(|it| it["quantity"].clone())), [json!(100 + winners[0])]);
 }
 
 #[tokio::test]

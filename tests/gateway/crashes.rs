@@ -6,7 +6,7 @@ use std::time::Duration;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use parking_lot::Mutex;
-use writgate_engine::COMMIT_STATEMENT;
+use writgate_engine::COMMIT_STATEMENTS;
 
 use crate::support::*;
 
@@ -37,7 +37,7 @@ impl Fuse {
     /// Revisions, the ends of transactions, claims and the records of deliveries.
     fn at_statement(&mut self, sql: &str) -> Fate {
         let what = match sql {
-            COMMIT_STATEMENT => "a revision",
+            _ if COMMIT_STATEMENTS.iter().any(|it| it == sql) => "a revision",
             "COMMIT" => "a transaction's commit",
             _ if sql.starts_with("UPDATE open_work") || sql.starts_with("UPDATE outbox") => &sql[..13],
             _ => return Fate::Passed,

@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 use sqlx::{AssertSqlSafe, Executor, Row};
-use writgate_engine::{COMMIT_STATEMENT, SESSION_SETTINGS};
+use writgate_engine::{COMMIT_STATEMENTS, SESSION_SETTINGS};
 
 use crate::support::*;
 
@@ -12,24 +12,31 @@ async fn a_commit_reaches_rows_by_their_key_however_empty_the_tables_look() {
     assert!(stack.run(&["migrate"], "").status.success());
     let mut database = stack.database().await;
     database.execute(SESSION_SETTINGS.as_str()).await.unwrap();
-    database.execute(AssertSqlSafe(format!("PREPARE commit_all AS {COMMIT_STATEMENT}"))).await.unwrap();
-    let parameters = (1..).take_while(|n| COMMIT_STATEMENT.contains(&format!("${n}::"))).count();
+    let whole = COMMIT_STATEMENTS.last().unwrap();
+    let type_of = |n| whole.split_once(&format!("${n}::"))?.1.split([')', ' ']).next();
+    let types = Vec::from_iter((1..).map_while(type_of));
     for statistics in ["SELECT", "VACUUM ANALYZE"] {
         database.execute(statistics).await.unwrap();
-        let explain = format!("EXPLAIN EXECUTE commit_all ({})", vec!["'{}'"; parameters].join(", "));
-        let plan = Vec::from_iter(
-            database.fetch_all(AssertSqlSafe(explain)).await.unwrap().iter().map(|row| row.get::<String, _>(0)),
-        )
-        .join("\n");
-        let counts = [
-            "Seq Scan",
-            "Tid Scan on open_work",
-            "Index Scan using",
-            "using open_work_pkey",
-            "Index Cond: ((tenant_id = c",
-        ]
-        .map(|it| plan.matches(it).count());
-        assert_eq!(counts, [0, 2, 1, 1, 1], "{plan}");
+        for statement in COMMIT_STATEMENTS.iter() {
+            let prepare = format!("DEALLOCATE ALL; PREPARE it ({}) AS {statement}", types.join(", "));
+            database.execute(AssertSqlSafe(prepare)).await.unwrap();
+            let explain = format!("EXPLAIN EXECUTE it ({})", vec!["NULL"; types.len()].join(", "));
+            let lines = database.fetch_all(AssertSqlSafe(explain)).await.unwrap();
+            let plan = Vec::from_iter(lines.iter().map(|row| row.get::<String, _>(0))).join("\n");
+            let [moves, closes] = ["moved AS", "closing AS"].map(|part| usize::from(statement.contains(part)));
+            let (by_place, by_key) = (moves + closes, moves.max(closes));
+            for (step, count) in [
+                ("Seq Scan", 0),
+                ("Tid Scan on open_work", by_place),
+                // Any other join would compare every pair of a group's rows.
+                ("Nested Loop", by_place),
+                ("Index Scan using", by_key),
+                ("using open_work_pkey", by_key),
+                ("Index Cond: ((tenant_id = c", by_key),
+            ] {
+                assert_eq!(plan.matches(step).count(), count, "{step} in {plan}");
+            }
+        }
     }
 }
 
@@ -53,6 +60,36 @@ async fn commits_are_shared_a_plain_write_stores_no_events_and_a_bad_row_fails_a
     database.execute("ALTER TABLE operation ADD CHECK (position('secondk-50' IN call) = 0)").await.unwrap();
     assert_eq!(call_all("second").await, [&[200; 50][..], &[500], &[200; 49]].concat());
     assert_eq!(shop.writes().len(), 199);
+}
+
+#[tokio::test]
+async fn groups_skip_the_wals_zeros_only_if_their_role_may_and_the_operator_has_not_chosen() {
+    for (choice, skips) in [
+        ("SELECT", true),
+        ("GRANT pg_read_all_settings TO app; ALTER ROLE app NOSUPERUSER", false),
+        ("ALTER ROLE app SET wal_init_zero = on", false),
+    ] {
+        let stack = Stack::bare();
+        let (url, mut database) = (stack.postgres.url().replace("writgate@", "app@"), stack.database().await);
+        database.execute("CREATE ROLE app LOGIN SUPERUSER; GRANT CREATE ON SCHEMA public TO app").await.unwrap();
+        database.execute(choice).await.unwrap();
+        let stack = stack.with("WRITGATE_DATABASE_URL", url).with_replica(&["serve"]);
+        let (org, _shop) = start_on(&stack, &[]).await;
+        database
+            .execute("ALTER TABLE operation ADD zeros bool DEFAULT current_setting('wal_init_zero')::bool")
+            .await
+            .unwrap();
+        let largest = "SELECT count(*), bool_and(zeros) FROM operation GROUP BY xmin::text ORDER BY 1 DESC LIMIT 1";
+        eventually("a large group", async || {
+            let keys = Vec::from_iter((0..50).map(|_| rand::random::<u64>().to_string()));
+            let calls = join_all(keys.iter().map(|key| org.call(key, json!({"customer": key})))).await;
+            assert!(calls.iter().all(|call| call.status == 200), "{choice}");
+            let (size, zeros): (i64, bool) = sqlx::query_as(largest).fetch_one(&mut database).await.unwrap();
+            assert!(size < 4 || zeros != skips, "{choice}");
+            size >= 4
+        })
+        .await;
+    }
 }
 
 #[tokio::test]

@@ -142,7 +142,11 @@ impl Answer {
                 .for_each(|input| private.collect(&input.value(), &mut self.private_inputs));
         }
         // Reviewers are not shown these, so the upstream's echo must not show them. Few calls have any, and the rest are not parsed.
-        let mut names = operation.arguments().text().split("\":").filter_map(|before| Some(before.rsplit_once('"')?.1));
+        let mut before = "";
+        let mut names = operation.arguments().text().split('"').filter_map(|piece| {
+            let name = std::mem::replace(&mut before, piece);
+            piece.starts_with(':').then_some(name)
+        });
         if names.any(is_credential_like) {
             private.mask(&mut operation.arguments().value(), &mut |hidden| {
                 hidden.as_str().into_iter().for_each(|text| self.private_inputs.add(text))

@@ -5,6 +5,7 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::Inputs;
+use super::progress::is_zero;
 use crate::Random;
 use crate::config::Config;
 use crate::evidence::TargetRecord;
@@ -18,6 +19,7 @@ use crate::tool::{Approvers, Tool};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     pub tool_version: i32,
+    #[serde(default, skip_serializing_if = "is_zero")]
     pub secrets_version: i64,
     /// A marker for the upstream to keep, by which the record can be found again.
     pub reference: String,

@@ -209,6 +209,6 @@ pub struct Selection {
     pub options: Vec<(String, Offer)>,
 }
 
-fn is_zero(count: &u32) -> bool {
-    *count == 0
+pub(super) fn is_zero<N: Default + PartialEq>(count: &N) -> bool {
+    *count == N::default()
 }

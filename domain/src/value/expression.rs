@@ -135,12 +135,12 @@ impl Expression {
     }
 
     pub fn holds(&self, scope: &Scope) -> Result<bool, EvalError> {
-        effort::metered(|| self.holds_in(&self.needs.convert(scope)))
+        self.at_a_glance(scope).map_or_else(|| effort::metered(|| self.holds_in(&self.needs.convert(scope))), Ok)
     }
 
-    /// Whether a cheap look shows that it does not hold.
-    pub fn is_ruled_out(&self, scope: &Scope) -> bool {
-        self.screen.rules_out(scope)
+    /// Whether it holds, if that is plain without the interpreter.
+    pub fn at_a_glance(&self, scope: &Scope) -> Option<bool> {
+        self.screen.verdict(scope)
     }
 
     pub fn evaluate_in(&self, variables: &Converted) -> Result<Value, EvalError> {

@@ -1,8 +1,8 @@
-//! Rules a condition out by its comparisons with literals, without the interpreter.
+//! Judges a condition by its comparisons with literals, without the interpreter.
 //!
-//! Most policies are thresholds that most calls stay under. In CEL, `a && b` is false if either side
-//! is, even where the other cannot be evaluated, so one false comparison settles the whole. Whatever
-//! is not certain from that is left to the interpreter.
+//! Most conditions are thresholds. In CEL, `a && b` is false if either side is, even where the other
+//! cannot be evaluated, so one false comparison settles the whole. Whatever is not certain from such
+//! comparisons is left to the interpreter.
 
 use std::cmp::Ordering;
 
@@ -49,12 +49,22 @@ impl Screen {
         }
     }
 
-    pub fn rules_out(&self, scope: &Scope) -> bool {
+    /// Nothing if only the interpreter can tell.
+    pub fn verdict(&self, scope: &Scope) -> Option<bool> {
         match self {
-            Self::Open => false,
-            Self::All(parts) => parts.iter().any(|part| part.rules_out(scope)),
-            Self::Any(parts) => parts.iter().all(|part| part.rules_out(scope)),
-            Self::Compare(comparison) => comparison.holds(scope) == Some(false),
+            Self::Open => None,
+            Self::All(parts) => {
+                let mut verdict = Some(true);
+                for part in parts {
+                    match part.verdict(scope) {
+                        Some(false) => return Some(false),
+                        other => verdict = verdict.and(other),
+                    }
+                }
+                verdict
+            }
+            Self::Any(parts) => parts.iter().try_fold(false, |any, part| Some(part.verdict(scope)? || any)),
+            Self::Compare(comparison) => comparison.holds(scope),
         }
     }
 }
@@ -107,10 +117,10 @@ mod tests {
     use crate::value::{Expression, Scope, Variable};
 
     #[test]
-    fn what_is_ruled_out_is_false_to_the_interpreter_too() {
+    fn the_interpreter_agrees_with_every_verdict() {
         let values =
             r#"[4, 5, 6, -0, 5.0, 5.5, 5e0, 99999999999999999999, "5", "é", "f", "", null, true, [], {"n": 5}]"#;
-        let mut ruled_out = 0;
+        let mut verdicts = [0, 0];
         for shape in [
             "args.a @",
             "args.a.n @",
@@ -121,6 +131,8 @@ mod tests {
             "args.a @ || args.a in [4, 6]",
             "args.a in ['f', 5] && args.a @",
             "args.a in [] || args.a @",
+            "(args.b > 1 && args.a @) || args.a == 5",
+            "args.a in [4, 5, 0] && args.a @",
             "!(args.a @)",
         ] {
             for test in ["<", "<=", ">", ">=", "==", "!="]
@@ -131,13 +143,17 @@ mod tests {
                 for value in serde_json::from_str::<Vec<Value>>(values).unwrap() {
                     let arguments = serde_json::json!({"a": value});
                     let scope = Scope::default().with(Variable::Args, &arguments);
-                    if condition.is_ruled_out(&scope) {
-                        assert!(matches!(condition.holds(&scope), Ok(false)), "{shape} {test} of {arguments}");
-                        ruled_out += 1;
+                    if let Some(verdict) = condition.at_a_glance(&scope) {
+                        assert_eq!(
+                            condition.evaluate(&scope).ok(),
+                            Some(verdict.into()),
+                            "{shape} {test} of {arguments}"
+                        );
+                        verdicts[usize::from(verdict)] += 1;
                     }
                 }
             }
         }
-        assert!(ruled_out > 50, "{ruled_out}");
+        assert!(verdicts.iter().all(|&count| count > 50), "{verdicts:?}");
     }
 }

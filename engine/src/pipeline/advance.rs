@@ -1,12 +1,13 @@
 //! Puts an event to the state machine and commits the step, deciding again if another got there first.
 
 use std::mem::take;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
-use tokio::time::Instant;
+use tokio::time::{Instant, timeout};
 use tracing::Instrument;
 use writgate_domain::operation::machine::{self, Effect, Event, Step, World};
 use writgate_domain::operation::trail::{self, Entry};
@@ -223,8 +224,10 @@ impl Engine {
     }
 
     /// Runs `work`, and then its job, in a task of their own: a caller that hangs up changes nothing.
+    /// A caller that would only wait for the job can ask not to be woken before it is done, for up to `hold`.
     pub(super) async fn detach<T: Send + 'static>(
         &self,
+        hold: Duration,
         work: BoxFuture<'static, Result<(T, Option<Job>)>>,
     ) -> Result<T> {
         // Counted before the check, or a drain could end between the check and the spawn.
@@ -237,8 +240,12 @@ impl Engine {
                 Ok((value, job)) => (Ok(value), job),
                 Err(error) => (Err(error), None),
             };
+            let mut running = pin!(engine.run(job));
+            let is_done = !hold.is_zero() && timeout(hold, &mut running).await.is_ok();
             let _ = reply.send(outcome);
-            engine.run(job).await;
+            if !is_done {
+                running.await;
+            }
         };
         self.shared.tasks.spawn(detached.in_current_span());
         drop(counted);

@@ -82,7 +82,7 @@ impl Engine {
             return Box::pin(self.deliver(&tenant, claim.id, claim.revision)).await;
         }
         let snapshot = in_time(tenant.recent_snapshot()).await?;
-        let load = || in_time(tenant.store.operation(OperationId(claim.id)));
+        let load = || Box::pin(in_time(tenant.store.operation(OperationId(claim.id))));
         let Some(mut operation) = load().await? else { return Ok(()) };
         let (bytes, room) = (footprint(&operation), Taken::default());
         if tenant.share.count(&room, bytes).is_err() {
@@ -97,8 +97,10 @@ impl Engine {
             _ => None,
         };
         self.refuse_if_draining()?;
-        let advanced = self.advance(&tenant, operation, Event::Due { revision: claim.revision }.into(), permit).await?;
-        self.run(advanced.job).await;
+        // Boxed, so that the thousands which may wait for a permit do not hold their memory.
+        let event = Event::Due { revision: claim.revision }.into();
+        let advanced = Box::pin(self.advance(&tenant, operation, event, permit)).await?;
+        Box::pin(self.run(advanced.job)).await;
         Ok(())
     }
 

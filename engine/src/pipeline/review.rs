@@ -1,6 +1,7 @@
 //! What people and agents decide about an operation.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -198,12 +199,10 @@ impl Engine {
         match resubmitted_as {
             None => self.put(reviewer, operation, event, Wait::NONE).await,
             Some(new_id) => {
-                self.detach(Box::pin(self.clone().resolve_and_resubmit(
-                    Principal::clone(reviewer),
-                    operation,
-                    event,
-                    new_id,
-                )))
+                self.detach(
+                    Duration::ZERO,
+                    Box::pin(self.clone().resolve_and_resubmit(Principal::clone(reviewer), operation, event, new_id)),
+                )
                 .await
             }
         }
@@ -233,7 +232,7 @@ impl Engine {
             let Advanced { operation, job } = engine.advance(&tenant, operation, event.into(), None).await?;
             Ok(((engine.watch_own(&tenant, operation), job.is_some()), job))
         });
-        self.detach(aside_if_large(bytes, work)).await
+        self.detach(Duration::ZERO, aside_if_large(bytes, work)).await
     }
 
     /// One commit fails the operation and opens its successor, so that neither is left without the other.

@@ -55,6 +55,12 @@ impl Reply {
     }
 }
 
+enum Intake {
+    Answered(Reply),
+    New(Watched),
+    Replay(Watched),
+}
+
 enum Admission {
     New(Watched),
     Replay(Arc<Operation>),
@@ -120,6 +126,22 @@ impl Engine {
     }
 
     async fn submit(&self, agent: &Principal, request: CallRequest<'_>, span: Option<&Span>) -> Result<Reply> {
+        let wait = request.wait;
+        // Boxed, so that a caller who waits does not hold its memory.
+        let (watched, is_replay) = match Box::pin(self.take_in(agent, request, span)).await? {
+            Intake::Answered(reply) => return Ok(reply),
+            Intake::New(watched) => (watched, false),
+            Intake::Replay(watched) => (watched, true),
+        };
+        let operation = self.wait_while(&agent.tenant, watched, &[Action::Poll], wait).await;
+        let reply = Reply::of(&Envelope { replayed: is_replay, ..self.envelope(&operation) });
+        if is_replay {
+            self.cache_replay(agent, &operation, &reply);
+        }
+        Ok(reply)
+    }
+
+    async fn take_in(&self, agent: &Principal, request: CallRequest<'_>, span: Option<&Span>) -> Result<Intake> {
         if !agent.may_use(request.tool) {
             return Err(Refusal::not_found("tool").into());
         }
@@ -146,22 +168,19 @@ impl Engine {
             Box::pin(submission.take_files()).await?;
         }
         if submission.body.is_dry_run {
-            return Box::pin(submission.dry_run_if_a_write()).await;
+            return Box::pin(submission.dry_run_if_a_write()).await.map(Intake::Answered);
         }
         if let Some(reply) = submission.find_cached().await? {
-            return Ok(reply);
+            return Ok(Intake::Answered(reply));
         }
-        let (watched, is_replay) = match self.detach(aside_if_large(bytes, Box::pin(submission.admit()))).await? {
-            Admission::New(watched) => (watched, false),
-            Admission::Replay(operation) => (self.watch_stored(&agent.tenant, operation), true),
-            Admission::ReadOnly(submission, tool) => return Box::pin(submission.for_rehearsal().read(tool)).await,
-        };
-        let operation = self.wait_while(&agent.tenant, watched, &[Action::Poll], request.wait).await;
-        let reply = Reply::of(&Envelope { replayed: is_replay, ..self.envelope(&operation) });
-        if is_replay {
-            self.cache_replay(agent, &operation, &reply);
-        }
-        Ok(reply)
+        let admission = aside_if_large(bytes, Box::pin(submission.admit()));
+        Ok(match self.detach(request.wait.first_moment(), admission).await? {
+            Admission::New(watched) => Intake::New(watched),
+            Admission::Replay(operation) => Intake::Replay(self.watch_stored(&agent.tenant, operation)),
+            Admission::ReadOnly(submission, tool) => {
+                Intake::Answered(Box::pin(submission.for_rehearsal().read(tool)).await?)
+            }
+        })
     }
 }
 

@@ -29,6 +29,11 @@ impl Wait {
     pub fn seconds(seconds: u64) -> Self {
         Self(Duration::from_secs(seconds.min(50)))
     }
+
+    /// The part in which a quick upstream answers, so that its caller need be woken only once.
+    pub(super) fn first_moment(self) -> Duration {
+        self.0.min(Duration::from_millis(25))
+    }
 }
 
 /// An operation, watched from this revision on.

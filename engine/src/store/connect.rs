@@ -49,6 +49,8 @@ fn settings(is_local: bool) -> String {
 pub struct Route {
     pub options: PgConnectOptions,
     pub is_pooled: bool,
+    /// This role may turn `wal_init_zero` off, and the operator has made no choice about it.
+    pub may_skip_wal_zeros: bool,
 }
 
 impl Route {
@@ -75,7 +77,9 @@ impl Route {
     async fn probe(options: PgConnectOptions) -> sqlx::Result<Self> {
         let is_pooled = !is_direct(&options).await?;
         let can_prepare = !is_pooled || keeps_prepared_statements(&options).await?;
-        Ok(Self { options: if can_prepare { options } else { options.statement_cache_capacity(0) }, is_pooled })
+        let may_skip_wal_zeros = may_skip_wal_zeros(&options).await?;
+        let options = if can_prepare { options } else { options.statement_cache_capacity(0) };
+        Ok(Self { options, is_pooled, may_skip_wal_zeros })
     }
 
     pub async fn connect(&self) -> Result<PgConnection> {
@@ -130,6 +134,14 @@ async fn keeps_prepared_statements(options: &PgConnectOptions) -> sqlx::Result<b
     connection.execute(if is_renamed { "COMMIT" } else { "DEALLOCATE ALL; COMMIT" }).await?;
     connection.close().await?;
     Ok(is_renamed)
+}
+
+async fn may_skip_wal_zeros(options: &PgConnectOptions) -> sqlx::Result<bool> {
+    let mut connection = options.connect().await?;
+    let sql =
+        "SELECT set_config(name, 'off', true) FROM pg_settings WHERE name = 'wal_init_zero' AND source = 'default'";
+    let is_set = connection.fetch_all(sql).await.is_ok_and(|rows| !rows.is_empty());
+    connection.close().await.map(|()| is_set)
 }
 
 async fn patiently<T>(connecting: impl Future<Output = sqlx::Result<T>>) -> Result<T> {

@@ -34,7 +34,7 @@ pub use self::entities::{
 pub use self::health::Waiting;
 pub use self::ids::{IdRange, time_of};
 pub use self::ledger::{
-    COMMIT_STATEMENT, Change, Committed, Displaced, Filter, Holder, Lane, NewFiles, Riders, Spend, Work,
+    COMMIT_STATEMENTS, Change, Committed, Displaced, Filter, Holder, Lane, NewFiles, Riders, Spend, Work,
 };
 pub use self::organisations::UsageRow;
 pub use self::outbox::{DeliveryState, Letter, NewDelivery};

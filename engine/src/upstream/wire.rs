@@ -21,7 +21,6 @@ use writgate_domain::tool::Method;
 use super::clients::NotPublic;
 use super::perishable::Perishable;
 use super::{Credential, NotSent};
-use crate::error::off_thread;
 use crate::now;
 use crate::share::{LARGE_BYTES, Share};
 
@@ -77,16 +76,19 @@ impl Wire {
         let in_doubt = |reason| Ok(Exchange::InDoubt { reason });
         match timeout_at(deadline, exchange).await {
             Ok(Ok((response, body, _room))) => {
-                let is_large = body.len() > LARGE_BYTES;
+                let bytes = body.len();
                 let read = move || {
                     let headers = response
                         .headers()
                         .iter()
                         .map(|(name, value)| (name.as_str().into(), String::from_utf8_lossy(value.as_bytes()).into()));
                     let status = response.status().as_u16();
-                    Ok(Exchange::Answered(Answer::new(status, headers, &body, now(), self.credential.redactor)))
+                    Exchange::Answered(Answer::new(status, headers, &body, now(), self.credential.redactor))
                 };
-                let answer = if is_large { Box::pin(off_thread(read)).await } else { read() };
+                let answer = match self.share.filter(|_| bytes > LARGE_BYTES) {
+                    Some(share) => Box::pin(share.compute(bytes, read)).await,
+                    None => Ok(read()),
+                };
                 answer.or_else(|_| in_doubt("The upstream's answer could not be read.".into()))
             }
             Ok(Err(Fault::Http(error))) if error.is_connect() => {

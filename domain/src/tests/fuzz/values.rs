@@ -45,7 +45,7 @@ proptest! {
         let (Ok(expression), arguments) = (Expression::parse(&text), arguments()) else { return Ok(()) };
         let scope = Scope::default().with(Variable::Args, &arguments);
         let outcome = expression.evaluate(&scope).map_err(|error| error.to_string());
-        prop_assert!(!expression.is_ruled_out(&scope) || outcome == Ok(false.into()), "{:?}", outcome);
+        prop_assert!(expression.at_a_glance(&scope).is_none_or(|verdict| outcome == Ok(verdict.into())), "{:?}", outcome);
         prop_assert!(!outcome.as_ref().is_err_and(|error| error.contains("hunter2")), "{:?}", outcome);
     }
 }

@@ -11,8 +11,8 @@ use sqlx::{Connection, PgConnection};
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 
-use super::row::{self, Row};
-use super::{Committed, budgets, riders};
+use super::row::Row;
+use super::{Committed, budgets, riders, statement};
 use crate::store::Database;
 use crate::store::connect::Route;
 use crate::{Error, Result};
@@ -22,6 +22,8 @@ const MAX_GROUP: usize = 256;
 /// The share of recent callers that a group waits for, unless they are fewer than `FEW`.
 const AWAITED_PERCENT: usize = 80;
 const FEW: usize = 4;
+/// With more callers than this, it is better that some are served while the others' commit is out.
+const MOST_AWAITED: usize = 48;
 const LONGEST_GATHERING: Duration = Duration::from_millis(1);
 /// After this long without a commit, the lane is not busy.
 const LULL: Duration = Duration::from_millis(3);
@@ -31,7 +33,7 @@ const MAX_WAITING: usize = 8192;
 const STATEMENT_PATIENCE: Duration = Duration::from_secs(15);
 
 struct Waiting {
-    row: Row,
+    row: Box<Row>,
     reply: oneshot::Sender<Result<Committed>>,
 }
 
@@ -52,11 +54,16 @@ impl Lane {
         Self { plain, transacted }
     }
 
-    pub(super) async fn commit(&self, row: Row) -> Result<Committed> {
+    pub(super) fn commit(&self, row: Row) -> impl Future<Output = Result<Committed>> + use<> {
         let (reply, outcome) = oneshot::channel();
         let queue = if row.is_plain() { &self.plain } else { &self.transacted };
-        queue.try_send(Waiting { row, reply }).map_err(|_| Error::unavailable("too many commits are waiting"))?;
-        outcome.await.unwrap_or_else(|_| Err(Error::CommitInDoubt("its lane has stopped".into())))
+        let is_queued = queue.try_send(Waiting { row: Box::new(row), reply }).is_ok();
+        async move {
+            if !is_queued {
+                return Err(Error::unavailable("too many commits are waiting"));
+            }
+            outcome.await.unwrap_or_else(|_| Err(Error::CommitInDoubt("its lane has stopped".into())))
+        }
     }
 }
 
@@ -84,8 +91,8 @@ impl Committer {
                 let _ = timeout(LONGEST_GATHERING, gather(&mut waiting, &mut group, awaited)).await;
             }
             group.sort_by_key(|member| member.row.lock_order());
-            let outcomes = self.commit_group(&Vec::from_iter(group.iter().map(|member| &member.row))).await;
-            awaited = ((group.len() + waiting.len()) * AWAITED_PERCENT / 100).min(MAX_GROUP);
+            let outcomes = self.commit_group(&Vec::from_iter(group.iter().map(|member| &*member.row))).await;
+            awaited = ((group.len() + waiting.len()) * AWAITED_PERCENT / 100).min(MOST_AWAITED);
             answered_at = Instant::now();
             for (member, outcome) in group.drain(..).zip(outcomes) {
                 let _ = member.reply.send(outcome);
@@ -138,13 +145,14 @@ async fn gather(waiting: &mut mpsc::Receiver<Waiting>, group: &mut Vec<Waiting>,
 
 async fn commit_rows(route: &Route, connection: &mut PgConnection, rows: &[&Row]) -> sqlx::Result<Vec<Committed>> {
     let outcome = |is_applied| if is_applied { Committed::Applied } else { Committed::Lost };
+    let skips_zeros = route.may_skip_wal_zeros && rows.len() >= FEW;
     if !route.is_pooled && rows.iter().all(|row| row.is_plain()) {
-        return Ok(row::commit(connection, rows).await?.into_iter().map(outcome).collect());
+        return Ok(statement::commit(connection, rows, skips_zeros).await?.into_iter().map(outcome).collect());
     }
     let mut transaction = connection.begin_with(route.begin()).await?;
     let full = budgets::check(&mut transaction, &Vec::from_iter(rows.iter().map(|row| row.spender()))).await?;
     let fitting = Vec::from_iter(rows.iter().zip(&full).filter(|(_, full)| full.is_none()).map(|(row, _)| *row));
-    let applied = row::commit(&mut transaction, &fitting).await?;
+    let applied = statement::commit(&mut transaction, &fitting, skips_zeros).await?;
     let written = || fitting.iter().zip(&applied).filter(|(_, is_applied)| **is_applied).map(|(row, _)| *row);
     budgets::charge(&mut transaction, &Vec::from_iter(written().map(Row::spender))).await?;
     riders::insert(&mut transaction, &Vec::from_iter(written().map(|row| &row.riders))).await?;

@@ -18,6 +18,7 @@ mod retention;
 mod riders;
 mod row;
 mod search;
+mod statement;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -36,8 +37,8 @@ pub use self::due::Work;
 pub use self::lane::Lane;
 pub use self::queries::Holder;
 pub use self::riders::Riders;
-pub use self::row::COMMIT_STATEMENT;
 pub use self::search::Filter;
+pub use self::statement::COMMIT_STATEMENTS;
 
 use self::row::Row;
 use super::Store;
@@ -86,8 +87,9 @@ impl Change {
         self.previous.as_ref().is_some_and(|previous| previous.is_closed())
     }
 
-    fn replaces_plan(&self) -> bool {
-        self.previous.as_ref().is_some_and(|previous| !Arc::ptr_eq(&previous.plan, &self.operation.plan))
+    /// An edited operation guards its new arguments too, through a row that stands for it.
+    fn further_guard(&self) -> Option<GuardHash> {
+        self.guard.filter(|_| self.previous.is_some())
     }
 }
 
@@ -98,8 +100,8 @@ impl Store {
         if let [change] = changes
             && change.displaces.is_empty()
             && !change.reopens()
+            && change.further_guard().is_none()
             && matches!(change.files, NewFiles::None)
-            && !change.replaces_plan()
             && let Some(row) = rows.pop_if(|row| row.size() <= MAX_GROUPED_BYTES)
         {
             return lane.commit(row).await;
@@ -149,25 +151,20 @@ impl Store {
             changes.iter().filter(|change| change.reopens()).map(|change| change.operation.id.0).collect(),
         )
         .await?;
-        if !row::commit_all(connection, &revised).await? {
+        if !statement::commit_all(connection, &revised).await? {
             return Ok(false);
         }
-        self.replace_plans(
-            connection,
-            changes.iter().filter(|change| change.replaces_plan()).map(|change| &*change.operation).collect(),
-        )
-        .await?;
         let displaced = Vec::from_iter(changes.iter().flat_map(|change| &change.displaces));
         Ok(self.displace(connection, &displaced).await?
             && self.add_guards(connection, changes).await?
-            && row::commit_all(connection, &new).await?)
+            && statement::commit_all(connection, &new).await?)
     }
 
-    /// An edited operation guards its new arguments too, through a row that stands for it.
     async fn add_guards(&self, connection: &mut PgConnection, changes: &[Change]) -> Result<bool> {
         let sql = "INSERT INTO operation (tenant_id, id, keeps_key, stands_for, tool, subject, guard_hash, call, plan, request_body)
                    VALUES ($1, $2, false, $3, '', '', $4, '', '', '') ON CONFLICT DO NOTHING";
-        for (operation, guard) in changes.iter().filter_map(|change| Some((change.previous.as_ref()?, change.guard?))) {
+        for (operation, guard) in changes.iter().filter_map(|change| Some((&change.operation, change.further_guard()?)))
+        {
             let add = sqlx::query(sql)
                 .bind(self.tenant.0)
                 .bind(OperationId::new(now(), &random).0)
@@ -190,25 +187,6 @@ impl Store {
             SELECT tenant_id, id, now(), revision, status, outcome, progress, tool, subject, agent FROM closed";
         sqlx::query(sql).bind(self.tenant.0).bind(ids).execute(connection).await?;
         Ok(())
-    }
-
-    async fn replace_plans(&self, connection: &mut PgConnection, operations: Vec<&Operation>) -> Result<()> {
-        if operations.is_empty() {
-            return Ok(());
-        }
-        let sql = "UPDATE operation o SET plan = new.plan, request_body = new.body
-                   FROM unnest($2::uuid[], $3::bytea[], $4::bytea[]) AS new (id, plan, body)
-                   WHERE o.ctid = (SELECT ctid FROM operation WHERE (tenant_id, id) = ($1, new.id))";
-        let (plans, bodies): (Vec<_>, Vec<_>) = operations.iter().map(|operation| row::plan_columns(operation)).unzip();
-        let (ids, bodies) =
-            (Vec::from_iter(operations.iter().map(|it| it.id.0)), Vec::from_iter(bodies.iter().map(Option::as_deref)));
-        let replaced =
-            sqlx::query(sql).bind(self.tenant.0).bind(ids).bind(plans).bind(bodies).execute(connection).await?;
-        if replaced.rows_affected() == operations.len() as u64 {
-            Ok(())
-        } else {
-            Err(Error::unavailable("an operation moved while its plan was replaced"))
-        }
     }
 
     /// Each holder's state is locked at the revision that was judged, so that it cannot reopen meanwhile.
