@@ -10,7 +10,6 @@ const MIGRATIONS: &[Sql] = &[
     Sql { name: "m0003_control", statements: include_str!("m0003_control.sql") },
     Sql { name: "m0004_mail", statements: include_str!("m0004_mail.sql") },
     Sql { name: "m0005_commits", statements: include_str!("m0005_commits.sql") },
-    Sql { name: "m0006_compression", statements: include_str!("m0006_compression.sql") },
 ];
 
 pub fn names() -> Vec<&'static str> {

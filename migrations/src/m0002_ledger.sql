@@ -55,6 +55,17 @@ CREATE TABLE result (
     CONSTRAINT only_the_settled CHECK (outcome <> 'pending' AND outcome <> 'unknown')
 );
 
+-- Postgres's own compression takes longer over a large value than all the rest of its commit.
+DO $$
+BEGIN
+    ALTER TABLE operation ALTER call SET COMPRESSION lz4, ALTER plan SET COMPRESSION lz4,
+        ALTER request_body SET COMPRESSION lz4;
+    ALTER TABLE open_work ALTER progress SET COMPRESSION lz4;
+    ALTER TABLE result ALTER progress SET COMPRESSION lz4;
+EXCEPTION WHEN feature_not_supported THEN
+    -- This server was built without lz4.
+END $$;
+
 -- The trail's entries that one revision added.
 CREATE TABLE event (
     tenant_id uuid NOT NULL,

@@ -64,21 +64,22 @@ async fn commits_are_shared_a_plain_write_stores_no_events_and_a_bad_row_fails_a
 
 #[tokio::test]
 async fn groups_skip_the_wals_zeros_only_if_their_role_may_and_the_operator_has_not_chosen() {
-    for (choice, skips) in [
-        ("SELECT", true),
-        ("GRANT pg_read_all_settings TO app; ALTER ROLE app NOSUPERUSER", false),
-        ("ALTER ROLE app SET wal_init_zero = on", false),
-    ] {
+    let revoke = "ALTER ROLE app NOSUPERUSER";
+    for (at_start, later, skips) in
+        [("", "", true), (revoke, "", false), ("", revoke, false), ("ALTER ROLE app SET wal_init_zero = on", "", false)]
+    {
+        let choice = format!("{at_start}/{later}");
         let stack = Stack::bare();
         let (url, mut database) = (stack.postgres.url().replace("writgate@", "app@"), stack.database().await);
         database.execute("CREATE ROLE app LOGIN SUPERUSER; GRANT CREATE ON SCHEMA public TO app").await.unwrap();
-        database.execute(choice).await.unwrap();
+        database.execute(at_start).await.unwrap();
         let stack = stack.with("WRITGATE_DATABASE_URL", url).with_replica(&["serve"]);
         let (org, _shop) = start_on(&stack, &[]).await;
         database
             .execute("ALTER TABLE operation ADD zeros bool DEFAULT current_setting('wal_init_zero')::bool")
             .await
             .unwrap();
+        database.execute(later).await.unwrap();
         let largest = "SELECT count(*), bool_and(zeros) FROM operation GROUP BY xmin::text ORDER BY 1 DESC LIMIT 1";
         eventually("a large group", async || {
             let keys = Vec::from_iter((0..50).map(|_| rand::random::<u64>().to_string()));

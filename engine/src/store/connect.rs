@@ -4,6 +4,7 @@
 //! the server's connections, so each takes them anew, and no statement runs outside of one.
 
 use std::sync::LazyLock;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use sqlx::postgres::PgConnectOptions;
@@ -50,7 +51,7 @@ pub struct Route {
     pub options: PgConnectOptions,
     pub is_pooled: bool,
     /// This role may turn `wal_init_zero` off, and the operator has made no choice about it.
-    pub may_skip_wal_zeros: bool,
+    pub may_skip_wal_zeros: AtomicBool,
 }
 
 impl Route {
@@ -77,7 +78,7 @@ impl Route {
     async fn probe(options: PgConnectOptions) -> sqlx::Result<Self> {
         let is_pooled = !is_direct(&options).await?;
         let can_prepare = !is_pooled || keeps_prepared_statements(&options).await?;
-        let may_skip_wal_zeros = may_skip_wal_zeros(&options).await?;
+        let may_skip_wal_zeros = may_skip_wal_zeros(&options).await?.into();
         let options = if can_prepare { options } else { options.statement_cache_capacity(0) };
         Ok(Self { options, is_pooled, may_skip_wal_zeros })
     }

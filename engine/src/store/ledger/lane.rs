@@ -4,6 +4,7 @@
 //! that it has just answered, most of whom soon commit again. A lone caller waits for no timer.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use sqlx::postgres::{PgDatabaseError, PgSeverity};
@@ -31,6 +32,7 @@ const LULL: Duration = Duration::from_millis(3);
 const MAX_WAITING: usize = 8192;
 /// A connection that is silent for this long is taken for lost.
 const STATEMENT_PATIENCE: Duration = Duration::from_secs(15);
+const NO_PRIVILEGE: &str = "42501";
 
 struct Waiting {
     row: Box<Row>,
@@ -132,7 +134,13 @@ impl Committer {
                 Ok(applied)
             }
             // The connection is not kept: after a failover it may lead to a server that is read-only.
-            Ok(Err(error)) if is_rolled_back(&error) => Err(Failure::Refused(error.into())),
+            Ok(Err(error)) if is_rolled_back(&error) => {
+                // It may have been taken away since the start, and would then fail every group.
+                if error.as_database_error().and_then(|it| it.code()).is_some_and(|code| code == NO_PRIVILEGE) {
+                    self.route.may_skip_wal_zeros.store(false, Relaxed);
+                }
+                Err(Failure::Refused(error.into()))
+            }
             Ok(Err(error)) => Err(Failure::Other(Error::CommitInDoubt(error.to_string()))),
             Err(_) => Err(Failure::Other(Error::CommitInDoubt("no answer in time".into()))),
         }
@@ -145,7 +153,7 @@ async fn gather(waiting: &mut mpsc::Receiver<Waiting>, group: &mut Vec<Waiting>,
 
 async fn commit_rows(route: &Route, connection: &mut PgConnection, rows: &[&Row]) -> sqlx::Result<Vec<Committed>> {
     let outcome = |is_applied| if is_applied { Committed::Applied } else { Committed::Lost };
-    let skips_zeros = route.may_skip_wal_zeros && rows.len() >= FEW;
+    let skips_zeros = route.may_skip_wal_zeros.load(Relaxed) && rows.len() >= FEW;
     if !route.is_pooled && rows.iter().all(|row| row.is_plain()) {
         return Ok(statement::commit(connection, rows, skips_zeros).await?.into_iter().map(outcome).collect());
     }
