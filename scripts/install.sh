@@ -32,7 +32,8 @@ apt_packages() {
     compiler) echo build-essential ;;
     postgres) echo postgresql ;;
     redis) echo redis-server ;;
-    browser) echo chromium chromium-driver fonts-liberation ;;
+    # Without user namespaces, Debian's Chromium starts for an ordinary user only with its sandbox's helper.
+    browser) echo chromium chromium-driver fonts-liberation "$(grep -qs '^ID=debian' /etc/os-release && echo chromium-sandbox)" ;;
     dovecot) echo dovecot-imapd dovecot-submissiond ;;
     node) echo nodejs npm ;;
     python) echo python3 python3-venv ;;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
+use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 use writgate_domain::id::{OperationId, TenantId};
 use writgate_domain::operation::Operation;
@@ -21,7 +21,11 @@ pub struct Hints {
 }
 
 struct Watchers {
-    news: watch::Sender<News>,
+    news: News,
+    /// How often it has rung, so that a watcher can tell whether it has missed any.
+    rings: u64,
+    /// Each watcher holds it too.
+    bell: Arc<Notify>,
     tenant: TenantId,
     /// The oldest that one of them may have.
     revision: i32,
@@ -38,18 +42,21 @@ impl Hints {
     pub fn watch(self: &Arc<Self>, tenant: TenantId, operation: &Operation) -> Watch {
         let (mut watched, Operation { id, revision, .. }) = (self.watched.lock(), operation);
         let watchers = watched.entry(*id).or_insert_with(|| Watchers {
-            news: watch::Sender::new(None),
+            news: None,
+            rings: 0,
+            bell: Arc::default(),
             tenant,
             revision: *revision,
         });
         watchers.revision = watchers.revision.min(*revision);
-        Watch { hints: Arc::clone(self), id: *id, news: Some(watchers.news.subscribe()) }
+        Watch { hints: Arc::clone(self), id: *id, heard: watchers.rings, bell: Some(Arc::clone(&watchers.bell)) }
     }
 
     pub fn operation_changed(&self, id: OperationId, revision: Option<i32>, news: News) {
         if let Some(watchers) = self.watched.lock().get_mut(&id) {
             watchers.revision = revision.unwrap_or(watchers.revision);
-            watchers.news.send_replace(news);
+            watchers.news = news;
+            watchers.ring();
         }
     }
 
@@ -58,7 +65,14 @@ impl Hints {
     }
 
     pub fn wake_all(&self) {
-        self.watched.lock().values().for_each(|watchers| watchers.news.send_modify(|_| {}));
+        self.watched.lock().values_mut().for_each(Watchers::ring);
+    }
+}
+
+impl Watchers {
+    fn ring(&mut self) {
+        self.rings += 1;
+        self.bell.notify_waiters();
     }
 }
 
@@ -88,14 +102,21 @@ impl Alarm {
 pub struct Watch {
     hints: Arc<Hints>,
     id: OperationId,
-    news: Option<watch::Receiver<News>>,
+    heard: u64,
+    bell: Option<Arc<Notify>>,
 }
 
 impl Watch {
     pub async fn changed(&mut self) -> News {
-        let news = self.news.as_mut()?;
-        news.changed().await.ok()?;
-        news.borrow_and_update().clone()
+        loop {
+            // Made before the look, so that it hears a ring that comes just after.
+            let ring = self.bell.as_ref()?.notified();
+            if let Some(watchers) = self.hints.watched.lock().get(&self.id).filter(|it| it.rings != self.heard) {
+                self.heard = watchers.rings;
+                return watchers.news.clone();
+            }
+            ring.await;
+        }
     }
 }
 
@@ -103,8 +124,8 @@ impl Drop for Watch {
     fn drop(&mut self) {
         let mut watched = self.hints.watched.lock();
         // Under the lock, so that exactly one of several watchers finds that it was the last.
-        self.news = None;
-        if watched.get(&self.id).is_some_and(|watchers| watchers.news.is_closed()) {
+        self.bell = None;
+        if watched.get(&self.id).is_some_and(|watchers| Arc::strong_count(&watchers.bell) == 1) {
             watched.remove(&self.id);
         }
     }

@@ -13,7 +13,7 @@ const CALLS: usize = 10_000;
 /// The gateway's defaults.
 const SENDS_OF_A_TENANT: usize = 256;
 const OWN_SENDS: usize = 8;
-const SHARED_SENDS: usize = 2048;
+const SHARED_SENDS: usize = 1280;
 const ARRIVAL_GAP: Duration = Duration::from_micros(500);
 /// For all but the calls, each of which takes two.
 const SPARE_SOCKETS: usize = 200;

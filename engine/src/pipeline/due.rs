@@ -84,18 +84,23 @@ impl Engine {
         let snapshot = in_time(tenant.recent_snapshot()).await?;
         let load = || Box::pin(in_time(tenant.store.operation(OperationId(claim.id))));
         let Some(mut operation) = load().await? else { return Ok(()) };
+        // It is not kept in memory while it waits, for room or for a permit.
         let (bytes, room) = (footprint(&operation), Taken::default());
         if tenant.share.count(&room, bytes).is_err() {
-            // It is not kept in memory while it waits.
             drop(operation);
             tenant.share.make_room(&room, bytes).await?;
             let Some(again) = load().await? else { return Ok(()) };
             operation = again;
         }
-        let permit = match operation.progress.phase {
-            Phase::Queued { .. } => snapshot.send_permits.take_soon(sending_footprint(&operation)).await,
-            _ => None,
-        };
+        let (is_queued, bytes) =
+            (matches!(operation.progress.phase, Phase::Queued { .. }), sending_footprint(&operation));
+        let mut permit = is_queued.then(|| snapshot.send_permits.take_now(bytes)).flatten();
+        if is_queued && permit.is_none() {
+            drop(operation);
+            permit = snapshot.send_permits.take_soon(bytes).await;
+            let Some(again) = load().await? else { return Ok(()) };
+            operation = again;
+        }
         self.refuse_if_draining()?;
         // Boxed, so that the thousands which may wait for a permit do not hold their memory.
         let event = Event::Due { revision: claim.revision }.into();
