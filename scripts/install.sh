@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # Sourced by the other scripts. `install_missing NEED...` installs what is not there yet, with apt or
-# Homebrew, or else says what to install.
+# Homebrew. Without root it unpacks apt's packages under target/. Failing all that, it says what to install.
+
+unpacked=$PWD/target/tools/debian
+PATH=$PATH:$unpacked/bin
 
 has() { command -v "$1" >/dev/null 2>&1; }
 
@@ -18,7 +21,10 @@ is_present() {
     postgres) has_postgres ;;
     redis) has redis-server || has valkey-server ;;
     browser) has chromedriver && { has chromium || has chromium-browser || has google-chrome || [ -d "/Applications/Google Chrome.app" ]; } ;;
-    dovecot) { has dovecot || [ -x /usr/sbin/dovecot ]; } && { ! has apt-get || [ -x /usr/lib/dovecot/submission ]; } ;;
+    dovecot)
+      [ ! -x "$unpacked/bin/dovecot" ] || return 0
+      { has dovecot || [ -x /usr/sbin/dovecot ]; } && { ! has apt-get || [ -x /usr/lib/dovecot/submission ]; }
+      ;;
     pgbouncer) has pgbouncer || [ -x /usr/sbin/pgbouncer ] ;;
     iproute2) has ip ;;
     node) has node && has npm ;;
@@ -64,6 +70,32 @@ apt_install_without_starting() {
   case " $* " in *" pgbouncer "*) update-rc.d pgbouncer disable || true ;; esac
 }
 
+# The packages, and those that they need and the system lacks. apt keeps its lists and downloads in our folder.
+unpack_without_root() {
+  local root=$unpacked/root package program start
+  local apt=(apt-get -qq -o Debug::NoLocking=1 -o "Dir::State::Lists=$unpacked/lists" -o "Dir::Cache=$unpacked/cache")
+  mkdir -p "$unpacked"/{bin,lists/partial,cache/archives/partial} || return
+  "${apt[@]}" update || true
+  "${apt[@]}" install --yes --download-only --no-install-recommends "$@" || return
+  for package in "$unpacked"/cache/archives/*.deb; do
+    dpkg-deb --extract "$package" "$root" && rm "$package" || return
+  done
+  # Debian's starter for Chromium looks for it in /usr, and only root can make its sandbox's helper setuid.
+  rm -f "$root/usr/bin/chromium" "$root/usr/lib/chromium/chrome-sandbox"
+  for program in "$root"/usr/{bin/*,sbin/*,lib/chromium/chromium,lib/postgresql/*/bin/*}; do
+    [ -x "$program" ] || continue
+    start=$(printf 'exec %q "$@"' "$program")
+    # Dovecot's paths are compiled in, so it runs where it sees the unpacked files in /usr.
+    # shellcheck disable=SC2016 # The inner shell expands them.
+    [ "${program##*/}" != dovecot ] || start=$(printf 'exec unshare --map-current-user --keep-caps --mount sh -c %q %q "$@"' \
+      'cd "$0" && mount -t overlay -o lowerdir=usr:/usr overlay /usr && exec /usr/sbin/dovecot "$@"' "$root")
+    printf '#!/bin/bash\nexport LD_LIBRARY_PATH=%q XDG_DATA_HOME=%q FONTCONFIG_PATH=%q\n%s\n' \
+      "$(printf '%s:' "$root"/{usr/,}lib/*-linux-gnu* "$root"/usr/lib/*-linux-gnu*/pulseaudio)$root/usr/lib" \
+      "$root/usr/share" "$root/etc/fonts" "$start" >"$unpacked/bin/${program##*/}"
+  done
+  chmod +x "$unpacked"/bin/*
+}
+
 install_missing() {
   local need missing=() for_apt=() for_brew=() names as_root=()
   for need; do
@@ -76,9 +108,12 @@ install_missing() {
 
   echo "Missing: ${missing[*]}" >&2
   [ "$(id -u)" = 0 ] || as_root=(sudo)
-  if has apt-get && { [ "$(id -u)" = 0 ] || has sudo; }; then
+  if has apt-get && "${as_root[@]}" true 2>/dev/null; then
     "${as_root[@]}" apt-get update -qq >&2 || true
     "${as_root[@]}" bash -c "$(declare -f apt_install_without_starting)"'; apt_install_without_starting "$@"' bash "${for_apt[@]}" >&2 && return
+  elif has apt-get && ! [[ " ${missing[*]} " =~ \ (compiler|node|python)\  ]]; then
+    echo "Without root, they are unpacked into $unpacked." >&2
+    unpack_without_root "${for_apt[@]}" >&2 && return
   elif has brew; then
     brew install "${for_brew[@]}" >&2 && return
   fi
