@@ -35,7 +35,7 @@ async fn of_reviewers_who_race_one_decides() {
 #[tokio::test]
 async fn of_edits_that_race_the_winners_request_is_sent() {
     let stack = Stack::bare().with_replica(&["serve"]).with_replica(&["serve"]);
-    // Whatever its quantity, it is the same write, so an edit takes no guard and shares a grouped commit.
+    // Whatever its quantity, it is the same write, so no guard keeps the edits apart.
     let (org, shop) =
         start_on(&stack, &[reviewed(), json!({"behavior": {"duplicates": {"by": ["$.customer"]}}})]).await;
     let (held, replicas) = (org.call("k", order()).await, [org.clone(), org.via(&stack.replicas[1])]);
@@ -46,6 +46,26 @@ async fn of_edits_that_race_the_winners_request_is_sent() {
     assert_eq!(winners.len(), 1);
     org.confirm(&edits[winners[0]]).await.is(200, json!({"outcome": "saved"}));
     assert_eq!(Vec::from_iter(shop.orders().iter().map(|it| it["quantity"].clone())), [json!(100 + winners[0])]);
+}
+
+#[tokio::test]
+async fn of_choices_that_race_the_winners_request_is_sent() {
+    let stack = Stack::bare().with_replica(&["serve"]).with_replica(&["serve"]);
+    let (org, shop) = start_on(&stack, &[]).await;
+    let offered = ["ALFKI", "BONAP"];
+    shop.answer("GET /customers", Reply::new(200, json!(offered.map(|id| json!({"id": id})))));
+    let customers = json!({"id": "customers", "hidden": true, "tool": {"description": "Lists them.", "input_schema": {}},
+        "request": {"method": "GET", "url": format!("{}/customers", shop.url), "allow_insecure_http": true}});
+    let chosen = json!({"depends_on": [
+        {"tool": "customers", "select": {"items_path": "$", "id_path": "$.id"}, "map": {"$.customer": "$.id"}}]});
+    org.put("tools", json!({"tools": [customers, shop.tool(&[chosen, reviewed()])]})).await.is(200, json!({}));
+    let asking = org.call("k", json!({})).await.is(202, json!({"status": "needs_selection"}));
+    let replicas = [org.clone(), org.via(&stack.replicas[1])];
+    let choice = |n: usize| json!({"selection_id": asking["selection"]["id"], "choice": offered[n]});
+    let choices = raced(&stack, (0..2).map(|n| replicas[n].act(&asking, "select", choice(n)))).await;
+    let winner = choices.iter().position(|choice| choice.status == 200).unwrap();
+    org.confirm(&choices[winner]).await.is(200, json!({"outcome": "saved"}));
+    assert_eq!(shop.writes()[0].json()["customer"], offered[winner]);
 }
 
 #[tokio::test]
