@@ -15,7 +15,6 @@ use writgate_engine::{Error, Mailer, MasterKey, RedisAddress, Result, Settings};
 
 pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 const DEFAULT_SENDS_IN_FLIGHT: usize = 256;
-/// They take about 140 MB.
 /// Five tenants' worth. With it, 10,000 waiting callers fit in 300 MB.
 const DEFAULT_SHARED_SENDS: usize = 1280;
 const DEFAULT_RETENTION: Duration = Duration::from_secs(90 * 24 * 3600);
