@@ -9,6 +9,7 @@ use std::sync::LazyLock;
 use std::sync::atomic::{AtomicU16, Ordering::Relaxed};
 
 use nix::sys::signal::Signal;
+use sqlx::postgres::PgConnectOptions;
 use sqlx::{Connection, PgConnection};
 use tempfile::TempDir;
 use writgate::local::{Postgres, Redis, Tethered, scratch_folder};
@@ -110,8 +111,11 @@ impl Stack {
         child.wait_with_output().unwrap()
     }
 
+    /// Its updates wait for the gateway's and do not fail, whatever default a test has given the server.
     pub async fn database(&self) -> PgConnection {
-        PgConnection::connect(&self.postgres.url()).await.unwrap()
+        let options = self.postgres.url().parse::<PgConnectOptions>().unwrap();
+        let options = options.options([("default_transaction_isolation", "read committed")]);
+        PgConnection::connect_with(&options).await.unwrap()
     }
 
     /// Runs out every lease and timer, as the passing of time would.
