@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep_until};
 use writgate_domain::id::{OperationId, TenantId};
 use writgate_domain::operation::Operation;
@@ -21,11 +21,7 @@ pub struct Hints {
 }
 
 struct Watchers {
-    news: News,
-    /// How often it has rung, so that a watcher can tell whether it has missed any.
-    rings: u64,
-    /// Each watcher holds it too.
-    bell: Arc<Notify>,
+    news: watch::Sender<News>,
     tenant: TenantId,
     /// The oldest that one of them may have.
     revision: i32,
@@ -42,21 +38,18 @@ impl Hints {
     pub fn watch(self: &Arc<Self>, tenant: TenantId, operation: &Operation) -> Watch {
         let (mut watched, Operation { id, revision, .. }) = (self.watched.lock(), operation);
         let watchers = watched.entry(*id).or_insert_with(|| Watchers {
-            news: None,
-            rings: 0,
-            bell: Arc::default(),
+            news: watch::Sender::new(None),
             tenant,
             revision: *revision,
         });
         watchers.revision = watchers.revision.min(*revision);
-        Watch { hints: Arc::clone(self), id: *id, heard: watchers.rings, bell: Some(Arc::clone(&watchers.bell)) }
+        Watch { hints: Arc::clone(self), id: *id, news: Some(watchers.news.subscribe()) }
     }
 
     pub fn operation_changed(&self, id: OperationId, revision: Option<i32>, news: News) {
         if let Some(watchers) = self.watched.lock().get_mut(&id) {
             watchers.revision = revision.unwrap_or(watchers.revision);
-            watchers.news = news;
-            watchers.ring();
+            watchers.news.send_replace(news);
         }
     }
 
@@ -65,14 +58,7 @@ impl Hints {
     }
 
     pub fn wake_all(&self) {
-        self.watched.lock().values_mut().for_each(Watchers::ring);
-    }
-}
-
-impl Watchers {
-    fn ring(&mut self) {
-        self.rings += 1;
-        self.bell.notify_waiters();
+        self.watched.lock().values().for_each(|watchers| watchers.news.send_modify(|_| {}));
     }
 }
 
@@ -102,21 +88,14 @@ impl Alarm {
 pub struct Watch {
     hints: Arc<Hints>,
     id: OperationId,
-    heard: u64,
-    bell: Option<Arc<Notify>>,
+    news: Option<watch::Receiver<News>>,
 }
 
 impl Watch {
     pub async fn changed(&mut self) -> News {
-        loop {
-            // Made before the look, so that it hears a ring that comes just after.
-            let ring = self.bell.as_ref()?.notified();
-            if let Some(watchers) = self.hints.watched.lock().get(&self.id).filter(|it| it.rings != self.heard) {
-                self.heard = watchers.rings;
-                return watchers.news.clone();
-            }
-            ring.await;
-        }
+        let news = self.news.as_mut()?;
+        news.changed().await.ok()?;
+        news.borrow_and_update().clone()
     }
 }
 
@@ -124,8 +103,8 @@ impl Drop for Watch {
     fn drop(&mut self) {
         let mut watched = self.hints.watched.lock();
         // Under the lock, so that exactly one of several watchers finds that it was the last.
-        self.bell = None;
-        if watched.get(&self.id).is_some_and(|watchers| Arc::strong_count(&watchers.bell) == 1) {
+        self.news = None;
+        if watched.get(&self.id).is_some_and(|watchers| watchers.news.is_closed()) {
             watched.remove(&self.id);
         }
     }

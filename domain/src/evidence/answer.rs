@@ -6,9 +6,10 @@ use serde_json::{Map, Value, json};
 
 use super::Record;
 use super::mcp::McpAnswer;
+use super::private_inputs::PrivateInputs;
 use crate::json::{Json, parse_answer, scalar_text, without_bom};
 use crate::operation::Operation;
-use crate::privacy::{Redactor, is_credential_like};
+use crate::privacy::Redactor;
 use crate::text::shorten;
 use crate::time::Timestamp;
 use crate::tool::{Rule, Tool};
@@ -28,8 +29,7 @@ pub struct Answer {
     pub(super) mcp: Option<McpAnswer>,
     received_at: Timestamp,
     redactor: Redactor,
-    /// For private values that went into the request, and may come back under another name.
-    private_inputs: Redactor,
+    private_inputs: Option<PrivateInputs>,
 }
 
 impl Answer {
@@ -62,7 +62,7 @@ impl Answer {
             mcp: None,
             received_at,
             redactor,
-            private_inputs: Redactor::default(),
+            private_inputs: None,
         }
     }
 
@@ -130,29 +130,8 @@ impl Answer {
         of_rule().or_else(|| self.retry_after())
     }
 
-    pub(super) fn hiding_inputs(mut self, operation: &Operation, tool: &Tool) -> Self {
-        let private = &tool.response.private_fields;
-        if !private.0.is_empty() {
-            let inputs = [Some(operation.arguments()), operation.plan.target().map(|target| &target.record)];
-            let looked_up = operation.plan.inputs.resolved.iter().map(|resolved| &resolved.item);
-            inputs
-                .into_iter()
-                .flatten()
-                .chain(looked_up)
-                .for_each(|input| private.collect(&input.value(), &mut self.private_inputs));
-        }
-        // Reviewers are not shown these, so the upstream's echo must not show them. Few calls have any, and the rest are not parsed.
-        let mut before = "";
-        let mut names = operation.arguments().text().split('"').filter_map(|piece| {
-            let name = std::mem::replace(&mut before, piece);
-            piece.starts_with(':').then_some(name)
-        });
-        if names.any(is_credential_like) {
-            private.mask(&mut operation.arguments().value(), &mut |hidden| {
-                hidden.as_str().into_iter().for_each(|text| self.private_inputs.add(text))
-            });
-        }
-        self
+    pub(super) fn hiding_inputs(self, operation: &Operation, tool: &Tool) -> Self {
+        Self { private_inputs: Some(PrivateInputs::of(operation, tool)), ..self }
     }
 
     pub(super) fn within<'a>(&'a self, scope: Scope<'a>) -> Scope<'a> {
@@ -184,7 +163,10 @@ impl Answer {
     }
 
     pub(super) fn for_agents(&self, tool: &Tool, value: &Value) -> Value {
-        let mut value = self.private_inputs.value(self.redactor.value(value.clone()));
+        let mut value = self.redactor.value(value.clone());
+        if let Some(inputs) = &self.private_inputs {
+            value = inputs.redactor().value(value);
+        }
         tool.response.private_fields.remove(&mut value);
         value
     }

@@ -6,6 +6,7 @@
 mod answer;
 mod mcp;
 mod options;
+mod private_inputs;
 mod reads;
 mod write;
 

@@ -15,6 +15,9 @@ pub use strict::{MAX_DEPTH, parse, parse_answer, parse_as};
 
 use crate::schemas::written_as;
 
+/// Growing a buffer takes longer than filling it.
+const USUAL_BYTES: usize = 768;
+
 /// A value that is carried and stored as its text, and parsed only when something looks inside.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Json(Arc<RawValue>);
@@ -23,7 +26,8 @@ written_as!(Json, true);
 
 impl Json {
     pub fn of(value: &impl Serialize) -> Self {
-        Self(serde_json::value::to_raw_value(value).expect("maps have string keys").into())
+        let text = String::from_utf8(to_bytes(value)).expect("JSON is text");
+        Self(RawValue::from_string(text).expect("it was just written").into())
     }
 
     pub fn text(&self) -> &str {
@@ -40,6 +44,12 @@ impl PartialEq for Json {
     fn eq(&self, other: &Self) -> bool {
         self.text() == other.text()
     }
+}
+
+pub fn to_bytes(value: &impl Serialize) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(USUAL_BYTES);
+    serde_json::to_writer(&mut bytes, value).expect("maps have string keys");
+    bytes
 }
 
 /// A string, number or boolean as it is written in an address or a header.

@@ -31,13 +31,9 @@ const CREDENTIAL_ENDINGS: &[&str] = &[
 ];
 
 pub fn is_credential_like(name: &str) -> bool {
-    let letters = || name.bytes().filter(u8::is_ascii_alphabetic).map(|letter| letter.to_ascii_lowercase());
-    let last = letters().next_back();
-    let ends_with =
-        |end: &str| end.bytes().next_back() == last && letters().rev().take(end.len()).eq(end.bytes().rev());
-    letters().eq(*b"token")
-        || letters().take("password".len()).eq(*b"password")
-        || CREDENTIAL_ENDINGS.iter().any(|end| ends_with(end))
+    let mut letters = name.to_ascii_lowercase();
+    letters.retain(|character| character.is_ascii_alphabetic());
+    letters == "token" || letters.starts_with("password") || CREDENTIAL_ENDINGS.iter().any(|end| letters.ends_with(end))
 }
 
 /// The names that a tool declares private, at any depth.

@@ -84,20 +84,19 @@ impl Engine {
         let snapshot = in_time(tenant.recent_snapshot()).await?;
         let load = || Box::pin(in_time(tenant.store.operation(OperationId(claim.id))));
         let Some(mut operation) = load().await? else { return Ok(()) };
-        // It is not kept in memory while it waits, for room or for a permit.
         let (bytes, room) = (footprint(&operation), Taken::default());
-        if tenant.share.count(&room, bytes).is_err() {
+        let to_send = matches!(operation.progress.phase, Phase::Queued { .. }).then(|| sending_footprint(&operation));
+        let has_room = tenant.share.count(&room, bytes).is_ok();
+        let mut permit = to_send.filter(|_| has_room).and_then(|bytes| snapshot.send_permits.take_now(bytes));
+        if !has_room || (to_send.is_some() && permit.is_none()) {
+            // It is not kept in memory while it waits.
             drop(operation);
-            tenant.share.make_room(&room, bytes).await?;
-            let Some(again) = load().await? else { return Ok(()) };
-            operation = again;
-        }
-        let (is_queued, bytes) =
-            (matches!(operation.progress.phase, Phase::Queued { .. }), sending_footprint(&operation));
-        let mut permit = is_queued.then(|| snapshot.send_permits.take_now(bytes)).flatten();
-        if is_queued && permit.is_none() {
-            drop(operation);
-            permit = snapshot.send_permits.take_soon(bytes).await;
+            if !has_room {
+                tenant.share.make_room(&room, bytes).await?;
+            }
+            if let Some(bytes) = to_send {
+                permit = snapshot.send_permits.take_soon(bytes).await;
+            }
             let Some(again) = load().await? else { return Ok(()) };
             operation = again;
         }

@@ -62,8 +62,8 @@ enum Intake {
 }
 
 enum Admission {
-    New(Watched),
-    Replay(Arc<Operation>),
+    Write(Intake),
+    /// The read is made by the caller's task, so that it ends if the caller hangs up.
     ReadOnly(Box<Submission>, Arc<Tool>),
 }
 
@@ -174,13 +174,12 @@ impl Engine {
             return Ok(Intake::Answered(reply));
         }
         let admission = aside_if_large(bytes, Box::pin(submission.admit()));
-        Ok(match self.detach(request.wait.first_moment(), admission).await? {
-            Admission::New(watched) => Intake::New(watched),
-            Admission::Replay(operation) => Intake::Replay(self.watch_stored(&agent.tenant, operation)),
+        match self.detach(request.wait.first_moment(), admission).await? {
+            Admission::Write(intake) => Ok(intake),
             Admission::ReadOnly(submission, tool) => {
-                Intake::Answered(Box::pin(submission.for_rehearsal().read(tool)).await?)
+                Box::pin(submission.for_rehearsal().read(tool)).await.map(Intake::Answered)
             }
-        })
+        }
     }
 }
 
@@ -220,7 +219,7 @@ impl Submission {
 
     async fn admit(mut self: Box<Self>) -> Result<(Admission, Option<Job>)> {
         if let Some(known) = self.find_early().await? {
-            return Ok((Admission::Replay(known), None));
+            return Ok((self.replay(known), None));
         }
         for _ in 0..MAX_ROUNDS {
             let staged = match self.tool().cloned() {
@@ -245,12 +244,8 @@ impl Submission {
                 Ok((mut changes, job)) => {
                     match self.engine.commit(&self.caller.tenant, &changes).await? {
                         Committed::Applied => {
-                            return Ok((
-                                Admission::New(
-                                    self.engine.watch_own(&self.caller.tenant, changes.swap_remove(0).operation),
-                                ),
-                                job,
-                            ));
+                            let watched = self.engine.watch_own(&self.caller.tenant, changes.swap_remove(0).operation);
+                            return Ok((Admission::Write(Intake::New(watched)), job));
                         }
                         Committed::OverBudget(budget) => self.full_budgets.push(budget),
                         Committed::Lost => {}
@@ -260,10 +255,14 @@ impl Submission {
                 Err(refusal) => Some(refusal),
             };
             if let Some(known) = Box::pin(self.look_into(refusal)).await? {
-                return Ok((Admission::Replay(known), None));
+                return Ok((self.replay(known), None));
             }
         }
         Err(Error::unavailable("the same call keeps being made"))
+    }
+
+    fn replay(&self, known: Arc<Operation>) -> Admission {
+        Admission::Write(Intake::Replay(self.engine.watch_stored(&self.caller.tenant, known)))
     }
 
     /// The work may be done on another thread, so the submission goes with it and comes back.

@@ -76,9 +76,15 @@ impl Route {
     }
 
     async fn probe(options: PgConnectOptions) -> sqlx::Result<Self> {
-        let is_pooled = !is_direct(&options).await?;
-        let can_prepare = !is_pooled || keeps_prepared_statements(&options).await?;
-        let may_skip_wal_zeros = may_skip_wal_zeros(&options).await?.into();
+        let direct = connect_if_direct(&options).await?;
+        let is_pooled = direct.is_none();
+        let mut connection = match direct {
+            Some(connection) => connection,
+            None => options.connect().await?,
+        };
+        let can_prepare = !is_pooled || keeps_prepared_statements(&mut connection).await?;
+        let may_skip_wal_zeros = may_skip_wal_zeros(&mut connection).await.into();
+        connection.close().await?;
         let options = if can_prepare { options } else { options.statement_cache_capacity(0) };
         Ok(Self { options, is_pooled, may_skip_wal_zeros })
     }
@@ -113,36 +119,31 @@ pub async fn configure(connection: &mut PgConnection, is_pooled: bool) -> sqlx::
 }
 
 /// PgBouncer refuses a start-up option that it does not know, or is told to drop it.
-async fn is_direct(options: &PgConnectOptions) -> sqlx::Result<bool> {
+async fn connect_if_direct(options: &PgConnectOptions) -> sqlx::Result<Option<PgConnection>> {
     let mut connection = match options.clone().options([("writgate.direct", "yes")]).connect().await {
         Err(sqlx::Error::Database(error)) if error.code().is_some_and(|code| code == PROTOCOL_VIOLATION) => {
-            return Ok(false);
+            return Ok(None);
         }
         connection => connection?,
     };
     let arrived = connection.fetch_one("SELECT current_setting('writgate.direct', true) = 'yes' IS TRUE").await?;
-    connection.close().await?;
-    arrived.try_get(0)
+    Ok(arrived.try_get::<bool, _>(0)?.then_some(connection))
 }
 
 /// From 1.21 on it can, under names of its own. Otherwise one client's name could run another's statement.
-async fn keeps_prepared_statements(options: &PgConnectOptions) -> sqlx::Result<bool> {
-    let mut connection = options.connect().await?;
+async fn keeps_prepared_statements(connection: &mut PgConnection) -> sqlx::Result<bool> {
     connection.execute("BEGIN").await?;
     let sql = "SELECT name FROM pg_prepared_statements WHERE statement = current_query()";
-    let name: String = sqlx::query_scalar(sql).fetch_one(&mut connection).await?;
+    let name: String = sqlx::query_scalar(sql).fetch_one(&mut *connection).await?;
     let is_renamed = name.starts_with("PGBOUNCER_");
     connection.execute(if is_renamed { "COMMIT" } else { "DEALLOCATE ALL; COMMIT" }).await?;
-    connection.close().await?;
     Ok(is_renamed)
 }
 
-async fn may_skip_wal_zeros(options: &PgConnectOptions) -> sqlx::Result<bool> {
-    let mut connection = options.connect().await?;
+async fn may_skip_wal_zeros(connection: &mut PgConnection) -> bool {
     let sql =
         "SELECT set_config(name, 'off', true) FROM pg_settings WHERE name = 'wal_init_zero' AND source = 'default'";
-    let is_set = connection.fetch_all(sql).await.is_ok_and(|rows| !rows.is_empty());
-    connection.close().await.map(|()| is_set)
+    connection.fetch_all(sql).await.is_ok_and(|rows| !rows.is_empty())
 }
 
 async fn patiently<T>(connecting: impl Future<Output = sqlx::Result<T>>) -> Result<T> {

@@ -85,8 +85,8 @@ impl Wire {
                     let status = response.status().as_u16();
                     Exchange::Answered(Answer::new(status, headers, &body, now(), self.credential.redactor))
                 };
-                let answer = match self.share.filter(|_| bytes > LARGE_BYTES) {
-                    Some(share) => Box::pin(share.compute(bytes, read)).await,
+                let answer = match self.share {
+                    Some(share) => share.compute(bytes, read).await,
                     None => Ok(read()),
                 };
                 answer.or_else(|_| in_doubt("The upstream's answer could not be read.".into()))

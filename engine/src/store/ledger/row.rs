@@ -5,10 +5,10 @@ use std::sync::Arc;
 use aws_lc_rs::digest::{SHA256, digest};
 use bytes::Bytes;
 use chrono::{DateTime, Utc};
-use serde::Serialize;
 use uuid::Uuid;
 use writgate_domain::call::{GuardHash, IdempotencyKey, KeyHash, Origin};
 use writgate_domain::id::TenantId;
+use writgate_domain::json::to_bytes;
 
 use super::{Change, Riders, Spend};
 use crate::clock::{date_time, now};
@@ -60,7 +60,7 @@ impl Row {
                 agent: call.agent.key.0,
                 key: call.key.hash(&call.tool, call.subject()),
                 guard: change.guard,
-                call: json(call),
+                call: to_bytes(call),
             }
         });
         let plan =
@@ -80,12 +80,12 @@ impl Row {
             queue: operation.queue().map(Into::into),
             due_in_ms: operation.due_at().map(|at| at.since(now()).as_millis() as f64),
             needed_until: needed_until.map(date_time),
-            progress: json(&operation.progress),
-            entries: (!change.entries.is_empty()).then(|| json(&change.entries)),
+            progress: to_bytes(&operation.progress),
+            entries: (!change.entries.is_empty()).then(|| to_bytes(&change.entries)),
             record_id: operation.record_id().map(searchable),
             audience: operation.audience().and_then(|it| serde_json::to_string(&it).ok()),
             new,
-            plan: plan.map(json),
+            plan: plan.map(to_bytes),
             request_body: body.filter(|body| body != call.arguments.text()),
             spends: change.spends.clone(),
             riders: change.riders.clone(),
@@ -122,10 +122,4 @@ impl Row {
 pub fn searchable(id: &str) -> String {
     let id = crate::store::storable(id);
     if id.len() <= 100 { id } else { hex::encode(digest(&SHA256, id.as_bytes())) }
-}
-
-fn json(value: &impl Serialize) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(1024);
-    serde_json::to_writer(&mut bytes, value).expect("maps have string keys");
-    bytes
 }

@@ -26,14 +26,15 @@ pub static COMMIT_STATEMENTS: LazyLock<[String; 1 << PARTS.len()]> = LazyLock::n
 fn with_parts(bits: usize) -> String {
     let has = |word| PARTS.iter().enumerate().any(|(bit, (name, _))| *name == word && bits >> bit & 1 == 1);
     let mut is_kept = true;
-    let kept = include_str!("commit.sql").split_inclusive('\n').filter(|line| {
-        match line.trim_end().strip_prefix("-- only with: ") {
+    let kept = include_str!("commit.sql").lines().map(str::trim).filter(|line| {
+        match line.strip_prefix("-- only with: ") {
             Some(words) => is_kept = words.split(' ').any(has),
-            None => is_kept |= line.trim_end() == "-- always",
+            None => is_kept |= *line == "-- always",
         }
-        is_kept
+        // The driver hashes the text for every commit, and Postgres copies it.
+        is_kept && !line.starts_with("--")
     });
-    kept.collect()
+    Vec::from_iter(kept).join("\n")
 }
 
 /// Whether each row was applied. `rows` are in lock order.
