@@ -1,6 +1,8 @@
 //! A running gateway, and the order in which it stops.
 
 use std::net::{SocketAddr, TcpListener};
+use std::num::NonZero;
+use std::thread::available_parallelism;
 use std::time::Duration;
 
 use actix_web::dev::{Server, ServerHandle, ServiceRequest};
@@ -85,7 +87,9 @@ fn serve(engine: Engine, listener: TcpListener) -> Result<ServerHandle> {
             .configure(writgate_api::routes)
             .configure(writgate_web::routes)
     };
+    // A worker rests while its commit is flushed, and one more than there are cores fills that time.
     let server = HttpServer::new(app)
+        .workers(available_parallelism().map_or(1, NonZero::get) + 1)
         .disable_signals()
         .tcp_nodelay(true)
         .keep_alive(KEEP_ALIVE)

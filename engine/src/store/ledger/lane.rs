@@ -2,6 +2,9 @@
 //!
 //! A statement costs as much as about 15 of its rows. So a busy lane waits a moment for the callers
 //! that it has just answered, most of whom soon commit again. A lone caller waits for no timer.
+//!
+//! In a busy lane, new operations and later revisions also take turns. Each kind needs only half of
+//! the statement, and callers who write again and again fall into step.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -82,21 +85,25 @@ enum Failure {
 
 impl Committer {
     async fn run(mut self, mut waiting: mpsc::Receiver<Waiting>) {
-        let (mut group, mut awaited, mut answered_at) = (Vec::new(), 0, Instant::now());
-        while waiting.recv_many(&mut group, MAX_GROUP).await > 0 {
+        let (mut gathered, mut awaited, mut answered_at, mut were_new) = (Vec::new(), 0, Instant::now(), false);
+        while !gathered.is_empty() || waiting.recv_many(&mut gathered, MAX_GROUP).await > 0 {
             let is_busy = awaited >= FEW && answered_at.elapsed() < LULL;
             // Requests that have already arrived get their turn first, and so join this group.
             tokio::task::yield_now().await;
-            let room = MAX_GROUP - group.len();
-            group.extend(std::iter::from_fn(|| waiting.try_recv().ok()).take(room));
+            let room = MAX_GROUP - gathered.len();
+            gathered.extend(std::iter::from_fn(|| waiting.try_recv().ok()).take(room));
             if is_busy {
-                let _ = timeout(LONGEST_GATHERING, gather(&mut waiting, &mut group, awaited)).await;
+                let _ = timeout(LONGEST_GATHERING, gather(&mut waiting, &mut gathered, awaited)).await;
             }
+            let has_turn = |member: &Waiting| member.row.is_new() != were_new;
+            let takes_all = !is_busy || !gathered.iter().any(has_turn);
+            let mut group = Vec::from_iter(gathered.extract_if(.., |member| takes_all || has_turn(member)));
+            were_new = group[0].row.is_new();
             group.sort_by_key(|member| member.row.lock_order());
             let outcomes = self.commit_group(&Vec::from_iter(group.iter().map(|member| &*member.row))).await;
-            awaited = ((group.len() + waiting.len()) * AWAITED_PERCENT / 100).min(MOST_AWAITED);
+            awaited = ((group.len() + gathered.len() + waiting.len()) * AWAITED_PERCENT / 100).min(MOST_AWAITED);
             answered_at = Instant::now();
-            for (member, outcome) in group.drain(..).zip(outcomes) {
+            for (member, outcome) in group.into_iter().zip(outcomes) {
                 let _ = member.reply.send(outcome);
             }
         }
