@@ -27,13 +27,27 @@ pub use self::document::document;
 pub use self::problem::Problem;
 use self::route::Route;
 
+/// A path with a variable is a regex of 30 kB in each worker, so those that start alike share one.
+const STEMS: [&str; 4] =
+    ["/v1/operations/{id}", "/v1/confirmations/{id}", "/v1/admin/tools/{id}", "/v1/operator/organisations/{slug}"];
+
 /// Needs `Data<Engine>`.
 pub fn routes(config: &mut ServiceConfig) {
     let mut rest = Vec::from_iter(routes::all().into_iter().flat_map(|section| section.routes));
-    while let Some(path) = rest.first().map(|route| route.path) {
-        config.service(resource(path, rest.extract_if(.., |route| route.path == path).collect()));
-    }
+    let scope = |stem| {
+        let routes = rest.extract_if(.., |route| route.path.starts_with(stem));
+        web::scope(stem).service(resources(stem, routes.collect()))
+    };
+    let scopes = Vec::from(STEMS.map(scope));
+    config.service(resources("", rest)).service(scopes);
     config.default_service(web::to(async || Problem::from(Refusal::not_found("route")).error_response()));
+}
+
+fn resources(stem: &str, mut routes: Vec<Route>) -> Vec<Resource> {
+    Vec::from_iter(std::iter::from_fn(|| {
+        let path = routes.first()?.path;
+        Some(resource(&path[stem.len()..], routes.extract_if(.., |route| route.path == path).collect()))
+    }))
 }
 
 fn resource(path: &str, routes: Vec<Route>) -> Resource {

@@ -22,7 +22,7 @@ mod reference;
 mod session;
 mod show;
 
-use actix_web::web::{ServiceConfig, get, post, resource as at};
+use actix_web::web::{ServiceConfig, get, post, resource as at, scope};
 use actix_web::{HttpResponse, Resource};
 
 use self::admin::{audit, editor, import, keys, members, notifications, secrets, settings, start, tool, tools};
@@ -30,7 +30,7 @@ use self::list::List;
 use self::login::Door;
 pub use self::reference::ApiDocument;
 
-/// Needs `Data<Engine>` and `Data<ApiDocument>`.
+/// Needs `Data<Engine>` and `Data<ApiDocument>`. Paths in a scope share one regex, which saves memory in each worker.
 pub fn routes(config: &mut ServiceConfig) {
     config
         .service(door("/login", Door::Password))
@@ -55,26 +55,32 @@ pub fn routes(config: &mut ServiceConfig) {
         .service(at("/unknown").route(get().to(|member| queues::show(member, List::Unknown))))
         .service(at("/escalations").route(get().to(|member| queues::show(member, List::Escalations))))
         .service(at("/operations").route(get().to(|member| queues::show(member, List::Operations))))
-        .service(at("/operations/{id}").route(get().to(operation::show)))
-        .service(at("/operations/{id}/approve").route(post().to(decisions::approve)))
-        .service(at("/operations/{id}/reject").route(post().to(decisions::reject)))
-        .service(at("/operations/{id}/edit").route(post().to(decisions::edit)))
-        .service(at("/operations/{id}/edit-mail").route(post().to(decisions::mail::edit)))
-        .service(at("/operations/{id}/keep-draft").route(post().to(decisions::mail::keep_draft)))
-        .service(at("/operations/{id}/attachments/{sha256}").route(get().to(mail::attachment::download)))
-        .service(at("/operations/{id}/refresh").route(post().to(decisions::refresh)))
-        .service(at("/operations/{id}/select").route(post().to(decisions::select)))
-        .service(at("/operations/{id}/cancel").route(post().to(decisions::cancel)))
-        .service(at("/operations/{id}/own").route(post().to(decisions::own)))
-        .service(at("/operations/{id}/recheck").route(post().to(decisions::recheck)))
-        .service(at("/operations/{id}/resolve").route(post().to(decisions::resolve)))
+        .service(
+            scope("/operations/{id}")
+                .service(at("").route(get().to(operation::show)))
+                .service(at("/approve").route(post().to(decisions::approve)))
+                .service(at("/reject").route(post().to(decisions::reject)))
+                .service(at("/edit").route(post().to(decisions::edit)))
+                .service(at("/edit-mail").route(post().to(decisions::mail::edit)))
+                .service(at("/keep-draft").route(post().to(decisions::mail::keep_draft)))
+                .service(at("/attachments/{sha256}").route(get().to(mail::attachment::download)))
+                .service(at("/refresh").route(post().to(decisions::refresh)))
+                .service(at("/select").route(post().to(decisions::select)))
+                .service(at("/cancel").route(post().to(decisions::cancel)))
+                .service(at("/own").route(post().to(decisions::own)))
+                .service(at("/recheck").route(post().to(decisions::recheck)))
+                .service(at("/resolve").route(post().to(decisions::resolve))),
+        )
         .service(at("/start").route(get().to(start::show)))
         .service(at("/editor").route(get().to(editor::open_tools)).route(post().to(editor::submit_tools)))
         .service(at("/import").route(get().to(import::show)).route(post().to(import::submit)))
         .service(at("/tools").route(get().to(tools::list)))
-        .service(at("/tools/{id}").route(get().to(tool::show)).route(post().to(tool::call)))
-        .service(at("/tools/{id}/pause").route(post().to(tool::pause)))
-        .service(at("/tools/{id}/remove").route(post().to(tool::remove)))
+        .service(
+            scope("/tools/{id}")
+                .service(at("").route(get().to(tool::show)).route(post().to(tool::call)))
+                .service(at("/pause").route(post().to(tool::pause)))
+                .service(at("/remove").route(post().to(tool::remove))),
+        )
         .service(at("/policies").route(get().to(editor::open_policies)).route(post().to(editor::submit_policies)))
         .service(at("/upstreams").route(get().to(tools::upstreams)))
         .service(at("/upstreams/{name}/remove").route(post().to(tools::remove_upstream)))
@@ -96,11 +102,14 @@ pub fn routes(config: &mut ServiceConfig) {
         .service(at("/settings/sso").route(post().to(settings::set_sso)))
         .service(at("/operator").route(get().to(operator::list)).route(post().to(operator::create)))
         .service(at("/operator/logout").route(post().to(operator::logout)))
-        .service(at("/operator/organisations/{slug}").route(get().to(operator::show)))
-        .service(at("/operator/organisations/{slug}/limits").route(post().to(operator::set_limits)))
-        .service(at("/operator/organisations/{slug}/suspension").route(post().to(operator::suspend)))
-        .service(at("/operator/organisations/{slug}/export").route(post().to(operator::export)))
-        .service(at("/operator/organisations/{slug}/delete").route(post().to(operator::delete)));
+        .service(
+            scope("/operator/organisations/{slug}")
+                .service(at("").route(get().to(operator::show)))
+                .service(at("/limits").route(post().to(operator::set_limits)))
+                .service(at("/suspension").route(post().to(operator::suspend)))
+                .service(at("/export").route(post().to(operator::export)))
+                .service(at("/delete").route(post().to(operator::delete))),
+        );
     for (path, content_type, content) in [
         ("/assets/app.css", "text/css; charset=utf-8", include_str!("../assets/app.css")),
         ("/assets/mail.css", "text/css; charset=utf-8", include_str!("../assets/mail.css")),
