@@ -4,7 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::json::Json;
 use crate::operation::{Operation, Plan};
-use crate::privacy::{PrivateFields, Redactor, is_credential_like};
+use crate::privacy::{PrivateFields, Redactor};
 use crate::tool::Tool;
 
 /// They are looked for only once something needs them, and most answers do not.
@@ -38,13 +38,10 @@ impl PrivateInputs {
                 self.fields.collect(&input.value(), &mut redactor);
             }
         }
-        // Reviewers are not shown these, so the upstream's echo must not show them. Few calls have any, and the rest are not parsed.
-        let mut names = self.arguments.text().split("\":").filter_map(|before| Some(before.rsplit_once('"')?.1));
-        if names.any(is_credential_like) {
-            self.fields.mask(&mut self.arguments.value(), &mut |hidden| {
-                hidden.as_str().into_iter().for_each(|text| redactor.add(text))
-            });
-        }
+        // Reviewers are not shown these, so the upstream's echo must not show them.
+        self.fields.mask(&mut self.arguments.value(), &mut |hidden| {
+            hidden.as_str().into_iter().for_each(|text| redactor.add(text))
+        });
         redactor
     }
 }

@@ -167,3 +167,12 @@ fn a_private_input_that_is_echoed_under_another_name_is_hidden() {
         assert!(format!("{verdict:?}").contains("token [hidden]"), "{verdict:?}");
     }
 }
+
+#[test]
+fn an_echoed_credential_is_hidden_however_its_name_is_spelled() {
+    for name in ["password", ":password", "API-Key", "pass\"word", "pass\nword"] {
+        let bench = Bench::admit(tool(&[]), json!({"extra": {name: "lock-4711"}})).unwrap();
+        let verdict = judge_write(&bench.operation, bench.tool(), answer(409, &[], "bad value lock-4711"));
+        assert!(format!("{verdict:?}").contains("bad value [hidden]"), "{name}: {verdict:?}");
+    }
+}
