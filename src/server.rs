@@ -1,8 +1,6 @@
 //! A running gateway, and the order in which it stops.
 
 use std::net::{SocketAddr, TcpListener};
-use std::num::NonZero;
-use std::thread::available_parallelism;
 use std::time::Duration;
 
 use actix_web::dev::{Server, ServerHandle, ServiceRequest};
@@ -14,7 +12,7 @@ use opentelemetry_sdk::trace::SdkTracerProvider;
 use tokio::net::TcpSocket;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
-use writgate_engine::Engine;
+use writgate_engine::{Engine, runtimes};
 
 use crate::settings::{self, Backing};
 use crate::{log, traces};
@@ -87,9 +85,8 @@ fn serve(engine: Engine, listener: TcpListener) -> Result<ServerHandle> {
             .configure(writgate_api::routes)
             .configure(writgate_web::routes)
     };
-    // A worker rests while its commit is flushed, and one more than there are cores fills that time.
     let server = HttpServer::new(app)
-        .workers(available_parallelism().map_or(1, NonZero::get) + 1)
+        .workers(runtimes())
         .disable_signals()
         .tcp_nodelay(true)
         .keep_alive(KEEP_ALIVE)

@@ -9,12 +9,10 @@ use writgate_domain::egress::is_loopback;
 
 use crate::cache::RedisAddress;
 use crate::error::in_time;
-use crate::store::Database;
+use crate::store::{Database, most_connections};
 use crate::{Result, Settings, rotation};
 
 const OLDEST_POSTGRES: i32 = 14;
-/// A process's pool, and the lanes of a small machine.
-const CONNECTIONS_OF_A_PROCESS: i64 = 25;
 const CLOCKS_APART: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq, Serialize, strum::Display)]
@@ -115,7 +113,7 @@ async fn database(settings: &Settings, checks: &mut Vec<Check>) -> Result<()> {
     if !server.has_autovacuum {
         checks.push(Check::warning("vacuum", "autovacuum is off", "ALTER SYSTEM SET autovacuum = on, and reload."));
     }
-    if server.free_connections < CONNECTIONS_OF_A_PROCESS && !database.is_pooled() {
+    if server.free_connections < most_connections() as i64 && !database.is_pooled() {
         let found = format!("only {} more can be opened", server.free_connections);
         checks.push(Check::warning("connections", found, "Raise max_connections, or use PgBouncer."));
     }

@@ -52,6 +52,7 @@ pub use pipeline::{
 };
 pub use rotation::Rekeyed;
 pub use secrets::MasterKey;
+pub use share::runtimes;
 pub use store::{COMMIT_STATEMENTS, DeliveryState, Filter, SESSION_SETTINGS, Work, migrate};
 pub use upstream::{Mailer, list_mcp_tools};
 

@@ -36,6 +36,8 @@ const PROCESS_ROOM_BYTES: usize = 3 * TENANT_ROOM_BYTES;
 const ANSWER_ROOM_BYTES: usize = 128 << 20;
 /// Each holds a connection of the pool, and may need a second.
 const MAX_CHANGES: usize = 8;
+/// actix starts no more.
+const MAX_RUNTIMES: usize = 512;
 /// Leaves time to answer a client that gives up after 5 s.
 const PATIENCE: Duration = Duration::from_secs(3);
 const SLOW: Duration = Duration::from_millis(1);
@@ -57,6 +59,11 @@ static ASIDE: LazyLock<Runtime> = LazyLock::new(|| {
         .build()
         .expect("threads can be started")
 });
+
+/// How many should serve requests. Each rests while its commit is flushed, and one more than the cores fills that time.
+pub fn runtimes() -> usize {
+    (*CORES + 1).min(MAX_RUNTIMES)
+}
 
 /// Moves work that reads or writes this many bytes to a runtime that serves no small call. There it cannot be cancelled.
 pub fn aside_if_large<T: Send + 'static>(

@@ -81,6 +81,7 @@ fn fill(path: &str, value: impl Fn(&str) -> String) -> String {
 #[test]
 fn every_declared_route_is_listed() {
     let mut declared = BTreeSet::from_iter(described().map(|(method, path, _)| (method, fill(path, |_| "*".into()))));
+    let mut stem = String::new();
     for service in include_str!("../../web/src/lib.rs")
         .split(".service(")
         .skip(1)
@@ -90,6 +91,15 @@ fn every_declared_route_is_listed() {
             assert!(service.contains("get().to(serve)"), "only the assets may be declared without a path: {service}");
             continue;
         };
+        if service.starts_with("scope(") {
+            stem = path.into();
+            continue;
+        }
+        let path = &format!("{stem}{path}");
+        // It closes its own `.service(`, and its scope's too.
+        if service.matches(')').count() > service.matches('(').count() + 1 {
+            stem.clear();
+        }
         let methods = service.split(".route(").skip(1).map(|route| route.split('(').next().unwrap().to_uppercase());
         let methods = Vec::from_iter(methods.chain(service.starts_with("door(").then(|| "DOOR".into())));
         assert!(!methods.is_empty(), "{service}");

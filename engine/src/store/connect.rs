@@ -127,7 +127,7 @@ async fn connect_if_direct(options: &PgConnectOptions) -> sqlx::Result<Option<Pg
         connection => connection?,
     };
     let arrived = connection.fetch_one("SELECT current_setting('writgate.direct', true) = 'yes' IS TRUE").await?;
-    Ok(arrived.try_get::<bool, _>(0)?.then_some(connection))
+    if arrived.try_get(0)? { Ok(Some(connection)) } else { connection.close().await.map(|()| None) }
 }
 
 /// From 1.21 on it can, under names of its own. Otherwise one client's name could run another's statement.

@@ -38,6 +38,7 @@ pub use self::ledger::{
 };
 pub use self::organisations::UsageRow;
 pub use self::outbox::{DeliveryState, Letter, NewDelivery};
+pub use self::pool::most_connections;
 pub use self::recovery::ERA_SHIFT;
 pub use self::tallies::hour_of;
 

@@ -17,6 +17,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::connect::{CONNECT_PATIENCE, Route, TRANSACTION_SETTINGS, configure};
 use super::patience::still_answers;
+use crate::share::runtimes;
 
 /// For everything but grouped commits, which have a connection for each runtime.
 const POOL_SIZE: u32 = 16;
@@ -24,6 +25,11 @@ const POOL_SIZE: u32 = 16;
 const SHARE_OF_POOL: usize = 12;
 /// A connection that has been idle for longer is asked whether it still answers.
 const TRUSTED_IDLE: Duration = Duration::from_millis(250);
+
+/// Of `serve` on this machine: the pool, and a lane's two for the worker and for each runtime that serves requests.
+pub fn most_connections() -> usize {
+    POOL_SIZE as usize + 2 * (1 + runtimes())
+}
 
 #[derive(Clone)]
 pub struct Pool<P> {
