@@ -101,6 +101,7 @@ struct Shared {
     cache: Cache,
     hints: Arc<Hints>,
     tenants: Tenants,
+    parents: pipeline::Parents,
     shared_sends: Arc<Semaphore>,
     logins: Logins,
     sign_ups: rate::Bucket,
@@ -125,6 +126,7 @@ impl Engine {
         let shared = Shared {
             cache: Cache::start(settings.redis.clone(), Arc::clone(&hints), stopped.clone()),
             tenants: Tenants::default(),
+            parents: pipeline::Parents::default(),
             shared_sends: Arc::new(Semaphore::new(settings.max_shared_sends)),
             logins: Logins::default(),
             sign_ups: rate::Bucket::default(),

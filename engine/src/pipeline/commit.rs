@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use futures_util::future::BoxFuture;
 use tracing::field::display;
 use writgate_domain::evidence::Verdict;
 use writgate_domain::id::OperationId;
@@ -49,7 +48,7 @@ impl Engine {
                 .filter(|change| !change.operation.status().is_moving())
                 .and_then(|change| change.operation.parent())
             {
-                self.shared.tasks.spawn(self.clone().tell_parent(Arc::clone(tenant), parent));
+                self.item_stopped(tenant, parent);
             }
         }
         Ok(outcome)
@@ -85,18 +84,6 @@ impl Engine {
             }
         }
         Ok(if is_applied { Committed::Applied } else { Committed::Lost })
-    }
-
-    /// The parent reads all of its items, so only the last to stop moving tells it. It has a timer too.
-    fn tell_parent(self, tenant: Arc<Tenant>, parent: OperationId) -> BoxFuture<'static, Result<()>> {
-        Box::pin(async move {
-            if !in_time(tenant.store.has_moving_items(parent)).await?
-                && let Some(parent) = in_time(tenant.store.operation(parent)).await?
-            {
-                self.record(&tenant, parent, Event::ItemMoved).await;
-            }
-            Ok(())
-        })
     }
 
     fn tell_of(&self, changes: &[Change]) {

@@ -8,6 +8,7 @@ mod attachments;
 mod commit;
 mod due;
 mod effects;
+mod parents;
 mod queries;
 mod recovery;
 mod rehearsal;
@@ -19,6 +20,7 @@ mod submit;
 mod wait;
 
 pub use due::{Claim, ClaimLimits, DueWork};
+pub(crate) use parents::Parents;
 pub use recovery::Recovered;
 pub use rehearsal::DryRun;
 pub use review::{Decision, ResolveRequest};
