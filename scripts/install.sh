@@ -27,7 +27,6 @@ is_present() {
       ;;
     pgbouncer) has pgbouncer || [ -x /usr/sbin/pgbouncer ] ;;
     iproute2) has ip ;;
-    node) has node && has npm ;;
     python) python3 -c 'import ensurepip, sys; sys.exit(sys.version_info < (3, 10))' 2>/dev/null ;;
     *) has "$1" ;;
   esac
@@ -41,7 +40,6 @@ apt_packages() {
     # Without user namespaces, Debian's Chromium starts for an ordinary user only with its sandbox's helper.
     browser) echo chromium chromium-driver fonts-liberation "$(grep -qs '^ID=debian' /etc/os-release && echo chromium-sandbox)" ;;
     dovecot) echo dovecot-imapd dovecot-submissiond ;;
-    node) echo nodejs npm ;;
     python) echo python3 python3-venv ;;
     *) echo "$1" ;;
   esac
@@ -111,7 +109,7 @@ install_missing() {
   if has apt-get && "${as_root[@]}" true 2>/dev/null; then
     "${as_root[@]}" apt-get update -qq >&2 || true
     "${as_root[@]}" bash -c "$(declare -f apt_install_without_starting)"'; apt_install_without_starting "$@"' bash "${for_apt[@]}" >&2 && return
-  elif has apt-get && ! [[ " ${missing[*]} " =~ \ (compiler|node|python)\  ]]; then
+  elif has apt-get && ! [[ " ${missing[*]} " =~ \ (compiler|python)\  ]]; then
     echo "Without root, they are unpacked into $unpacked." >&2
     unpack_without_root "${for_apt[@]}" >&2 && return
   elif has brew; then
@@ -124,6 +122,9 @@ install_missing() {
   } >&2
   return 1
 }
+
+# Debian's is too old to be worth installing. npm checks the version against package.json.
+require_node() { has npm || { echo "This needs Node.js 26, with npm." >&2 && return 1; }; }
 
 # Installs the npm packages of a folder, unless they are already as its lock file says.
 install_node_packages() {

@@ -17,7 +17,7 @@ pub const DEFAULT_LISTEN: &str = "127.0.0.1:8080";
 const DEFAULT_SENDS_IN_FLIGHT: usize = 256;
 /// Five tenants' worth. With it, 10,000 waiting callers fit in 300 MB.
 const DEFAULT_SHARED_SENDS: usize = 1280;
-const DEFAULT_RETENTION: Duration = Duration::from_secs(90 * 24 * 3600);
+const DEFAULT_RETENTION: Duration = Duration::from_hours(90 * 24);
 
 /// Where the data is: from the environment, or in a private folder.
 pub struct Backing {

@@ -174,7 +174,7 @@ impl IdempotencyKey {
         let hint = "Send one Idempotency-Key header: a new value for each intended write, and the same value on every retry of it.";
         let header = header
             .ok_or_else(|| Refusal::new(Code::IdempotencyKeyRequired, "A write needs an idempotency key.", hint))?;
-        let key = header.strip_prefix(b"\"").and_then(|rest| rest.strip_suffix(b"\"")).unwrap_or(header);
+        let key = header.strip_circumfix(b"\"", b"\"").unwrap_or(header);
         if !(1..=MAX_KEY_LENGTH).contains(&key.len()) || !key.iter().all(u8::is_ascii_graphic) {
             let detail =
                 format!("An idempotency key is 1 to {MAX_KEY_LENGTH} visible ASCII characters, without spaces.");

@@ -16,7 +16,7 @@ use crate::text::{shorten, spell_out};
 use crate::tool::Tool;
 
 const SUMMARY_CHARACTERS: usize = 300;
-const LONGEST_REMINDER_PAUSE: Duration = Duration::from_secs(24 * 3600);
+const LONGEST_REMINDER_PAUSE: Duration = Duration::from_hours(24);
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, EnumString, IntoStaticStr, VariantNames)]
 pub enum Topic {

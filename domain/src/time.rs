@@ -85,7 +85,7 @@ mod tests {
 
     #[test]
     fn backoff_doubles_to_its_cap_and_jitter_only_adds() {
-        let pause = |tries, dice| backoff(Duration::from_millis(200), tries, Duration::from_secs(60), dice).as_millis();
+        let pause = |tries, dice| backoff(Duration::from_millis(200), tries, Duration::from_mins(1), dice).as_millis();
         assert_eq!([pause(1, 0), pause(2, 0), pause(4, 0), pause(500, 0)], [200, 400, 1600, 60_000]);
         assert_eq!(pause(1, 255), 249);
     }

@@ -208,7 +208,7 @@ impl Share {
     /// Reading that clock is a system call, so it is read only for a while after something has seemed slow.
     fn metered<T>(&self, work: impl FnOnce() -> T) -> T {
         let used = || clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map(Duration::from).unwrap_or_default();
-        let is_timed = self.to_be_timed.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
+        let is_timed = self.to_be_timed.try_update(Relaxed, Relaxed, |left| left.checked_sub(1)).is_ok();
         let (began, used_before) = (Instant::now(), is_timed.then(used));
         let outcome = work();
         if began.elapsed() <= SLOW {

@@ -1,5 +1,5 @@
 // A small host: a chat whose agent orders through Writgate, and a card on which its user approves.
-// It needs Node 18 and a host key: see docs/hosts.md. The "model" is one regular expression.
+// It needs Node.js 26 and a host key: see docs/hosts.md. The "model" is one regular expression.
 import { randomUUID } from "node:crypto";
 import { createServer } from "node:http";
 import { text } from "node:stream/consumers";

@@ -28,7 +28,7 @@ pub const WRITE: &str = "write";
 pub const MCP: &str = "mcp";
 /// The most that a tool may read.
 const MAX_BODY_BYTES: usize = 64 << 20;
-const FIXTURE_PATIENCE: Duration = Duration::from_secs(60);
+const FIXTURE_PATIENCE: Duration = Duration::from_mins(1);
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Fault {

@@ -60,7 +60,7 @@ impl Stage {
             String::from_iter(random_token().chars().filter(char::is_ascii_alphanumeric).take(10)).to_lowercase();
         let mut waiting = vec![&mut sample];
         while let Some(value) = waiting.pop() {
-            let maker = value.as_str().and_then(|text| text.strip_prefix("${")?.strip_suffix('}'));
+            let maker = value.as_str().and_then(|text| text.strip_circumfix("${", '}'));
             if let Some(maker) = maker.and_then(|id| self.setup.tools.get(id)) {
                 *value = Box::pin(self.record_made_by(maker, makers)).await?;
                 continue;

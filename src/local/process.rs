@@ -14,7 +14,7 @@ use nix::unistd::Pid;
 
 /// Becomes the program, and leaves a watcher that signals it when our end of its input closes.
 const TETHER: &str = r#"signal=$1; shift; exec 3<&0; (read -r _ <&3; kill -"$signal" $$; kill -CONT $$) 2>/dev/null & exec "$@" </dev/null 3<&-"#;
-const START_PATIENCE: Duration = Duration::from_secs(60);
+const START_PATIENCE: Duration = Duration::from_mins(1);
 const START_CHECK: Duration = Duration::from_millis(20);
 
 pub struct Tethered {

@@ -140,7 +140,7 @@ impl Scene {
     async fn step(&self, org: &Org, tool: &str, key: &str) -> Option<Answer> {
         let call = org.call_request(tool, key, 0).body(Depot::call(key, 1).to_string());
         let answer = Answer::try_of(call).await?;
-        assert!(matches!(answer.status, 200 | 202), "{key}: {}", answer.text);
+        std::assert_matches!(answer.status, 200 | 202, "{key}: {}", answer.text);
         self.depot.witness().hears_answer(&answer.body);
         if answer["status"] == "needs_confirmation" {
             self.depot.witness().approves(&answer.body);

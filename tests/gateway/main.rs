@@ -1,10 +1,6 @@
 //! Tests of the real binary, on real Postgres and Redis. They are judged by what the upstream saw.
 
-#![expect(
-    clippy::unwrap_used,
-    clippy::disallowed_methods,
-    reason = "tests play the agent, and stop at the first surprise"
-)]
+#![expect(clippy::disallowed_methods, reason = "tests play the agent")]
 
 mod access;
 mod admin;

@@ -1,7 +1,6 @@
 //! What a form or an address carries, as the browser sent it.
 
 use std::collections::BTreeMap;
-use std::convert::Infallible;
 
 use actix_web::http::Method;
 use actix_web::http::header::CONTENT_LENGTH;
@@ -69,7 +68,7 @@ impl Fields {
 
     async fn with_files(bytes: web::Bytes, boundary: String) -> Result<Self, Refusal> {
         let (mut parts, mut form) =
-            (multer::Multipart::new(stream::iter([Ok::<_, Infallible>(bytes)]), boundary), Self::default());
+            (multer::Multipart::new(stream::iter([Ok::<_, !>(bytes)]), boundary), Self::default());
         while let Some(part) = parts.next_field().await.map_err(|_| cut_short())? {
             let name = part.name().unwrap_or_default().to_owned();
             let text = String::from_utf8(part.bytes().await.map_err(|_| cut_short())?.into());

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::sleep;
 use writgate_engine::Engine;
 
-const PURGE_EVERY: Duration = Duration::from_secs(60);
+const PURGE_EVERY: Duration = Duration::from_mins(1);
 /// Between batches, so that calls keep most of the database's time.
 const PURGE_PAUSE: Duration = Duration::from_millis(50);
 const VACUUM_EVERY: Duration = Duration::from_secs(15);

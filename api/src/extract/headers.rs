@@ -1,6 +1,5 @@
 //! `Idempotency-Key`, `traceparent` and `Prefer`.
 
-use std::convert::Infallible;
 use std::future::{Ready, ready};
 
 use actix_web::http::header::{HeaderName, HeaderValue};
@@ -27,8 +26,8 @@ impl IdempotencyKey {
 }
 
 impl FromRequest for IdempotencyKey {
-    type Error = Infallible;
-    type Future = Ready<Result<Self, Infallible>>;
+    type Error = !;
+    type Future = Ready<Result<Self, !>>;
 
     fn from_request(request: &HttpRequest, _: &mut dev::Payload) -> Self::Future {
         ready(Ok(Self(request.clone())))
@@ -60,8 +59,8 @@ impl Traceparent {
 }
 
 impl FromRequest for Traceparent {
-    type Error = Infallible;
-    type Future = Ready<Result<Self, Infallible>>;
+    type Error = !;
+    type Future = Ready<Result<Self, !>>;
 
     fn from_request(request: &HttpRequest, _: &mut dev::Payload) -> Self::Future {
         ready(Ok(Self::of(request)))
@@ -85,8 +84,8 @@ impl Prefer {
 }
 
 impl FromRequest for Prefer {
-    type Error = Infallible;
-    type Future = Ready<Result<Self, Infallible>>;
+    type Error = !;
+    type Future = Ready<Result<Self, !>>;
 
     fn from_request(request: &HttpRequest, _: &mut dev::Payload) -> Self::Future {
         ready(Ok(Self(preferred_wait(request))))

@@ -1,6 +1,5 @@
 //! The query string. A parameter with no value counts as absent.
 
-use std::convert::Infallible;
 use std::future::{Ready, ready};
 
 use actix_web::{FromRequest, HttpRequest, dev, web};
@@ -51,8 +50,8 @@ impl Paged {
 }
 
 impl<T: DeserializeOwned, U: Apart> FromRequest for Split<T, U> {
-    type Error = Infallible;
-    type Future = Ready<Result<Self, Infallible>>;
+    type Error = !;
+    type Future = Ready<Result<Self, !>>;
 
     fn from_request(request: &HttpRequest, _: &mut dev::Payload) -> Self::Future {
         let pairs = request.query_string().split('&');

@@ -92,7 +92,7 @@ impl<'a> Operation<'a> {
 }
 
 fn parameter_in(segment: &str) -> Option<&str> {
-    segment.strip_prefix('{')?.strip_suffix('}')
+    segment.strip_circumfix('{', '}')
 }
 
 /// From the method and path, so that renaming a handler renames nothing in a generated client.

@@ -23,9 +23,9 @@ pub const KEYS: &[&str] = &[
     "recovery",
 ];
 
-const DEFAULT_REPLAY_WINDOW: Duration = Duration::from_secs(7 * 24 * 3600);
-const DEFAULT_DUPLICATE_WINDOW: Duration = Duration::from_secs(10 * 60);
-const DEFAULT_ESCALATE_AFTER: Duration = Duration::from_secs(15 * 60);
+const DEFAULT_REPLAY_WINDOW: Duration = Duration::from_hours(7 * 24);
+const DEFAULT_DUPLICATE_WINDOW: Duration = Duration::from_mins(10);
+const DEFAULT_ESCALATE_AFTER: Duration = Duration::from_mins(15);
 
 pub fn check_effect(effect: Option<EffectKind>, is_hidden: bool, built: &Built, request: Field, hidden: Option<Field>) {
     let method = built.request.method;

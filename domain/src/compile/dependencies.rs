@@ -9,7 +9,7 @@ use crate::refusal::Code;
 use crate::tool::{Dependency, Recovery, Select, Tool};
 use crate::value::{Path, Template, Variable};
 
-const DEFAULT_TTL: Duration = Duration::from_secs(60);
+const DEFAULT_TTL: Duration = Duration::from_mins(1);
 /// Counting nested ones. Each is a read that a call waits for.
 const MAX_LOOK_UPS: usize = 16;
 

@@ -12,7 +12,7 @@ use crate::refusal::{Code, Refusal};
 
 /// Each is a row in the commit of every operation that it is told of.
 const MAX_SUBSCRIPTIONS: usize = 50;
-const DEFAULT_REMINDER: Duration = Duration::from_secs(3600);
+const DEFAULT_REMINDER: Duration = Duration::from_hours(1);
 
 #[derive(Clone, Copy, EnumString, VariantNames)]
 #[strum(serialize_all = "snake_case")]

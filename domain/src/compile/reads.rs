@@ -165,7 +165,7 @@ impl Context<'_, '_> {
             rules: rules(fields.require("rules"), self.values, &answer, Judges::Read),
             id_path: fields.read("id_path", values::path),
             every: every(fields, 1),
-            escalate_after: fields.read("escalate_after", Field::duration).unwrap_or(Duration::from_secs(3600)),
+            escalate_after: fields.read("escalate_after", Field::duration).unwrap_or(Duration::from_hours(1)),
             source: source?,
         })
     }

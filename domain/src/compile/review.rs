@@ -12,8 +12,8 @@ use crate::tool::{Approvers, AutoApprove, EffectKind, Review};
 use crate::value::Template;
 
 const KEYS: &[&str] = &["required", "ttl_ms", "review_within", "summary", "preview", "auto_approve", "approvers"];
-const DEFAULT_TTL: Duration = Duration::from_secs(5 * 60);
-const DEFAULT_REVIEW_WITHIN: Duration = Duration::from_secs(24 * 3600);
+const DEFAULT_TTL: Duration = Duration::from_mins(5);
+const DEFAULT_REVIEW_WITHIN: Duration = Duration::from_hours(24);
 
 #[derive(PartialEq, strum::EnumString, strum::VariantNames)]
 #[strum(serialize_all = "kebab-case")]

@@ -31,7 +31,7 @@ pub const KEYS: &[&str] = &[
 ];
 
 const HTTP_KEY_PLACES: &[&str] = &["header", "query", "body"];
-const DEFAULT_KEY_WINDOW: Duration = Duration::from_secs(5 * 60);
+const DEFAULT_KEY_WINDOW: Duration = Duration::from_mins(5);
 const MAX_TIMEOUT_MS: u64 = 3_600_000;
 const MAX_RESPONSE_BYTES: u64 = 64 << 20;
 const MAX_ATTEMPTS: u64 = 1000;

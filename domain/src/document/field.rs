@@ -18,7 +18,7 @@ use crate::text::shorten;
 const MAX_PROBLEMS: usize = 1000;
 const MAX_SUGGESTIONS: usize = 200;
 /// Far beyond any use, and far from overflowing a timestamp.
-const LONGEST_DURATION: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+const LONGEST_DURATION: Duration = Duration::from_hours(100 * 365 * 24);
 
 #[derive(Default)]
 pub struct Problems {

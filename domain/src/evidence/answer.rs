@@ -16,7 +16,7 @@ use crate::tool::{Rule, Tool};
 use crate::value::{EvalError, Path, Scope, Variable};
 
 const MAX_MESSAGE_CHARACTERS: usize = 2000;
-const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(24 * 3600);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_hours(24);
 
 pub struct Answer {
     pub status: u16,

@@ -64,5 +64,5 @@ pub fn scalar_text(value: &Value) -> Option<Cow<'_, str>> {
 
 /// Editors on Windows, and some servers, put a byte-order mark before their text.
 pub fn without_bom(bytes: &[u8]) -> &[u8] {
-    bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)
+    bytes.trim_prefix("\u{feff}".as_bytes())
 }

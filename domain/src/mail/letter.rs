@@ -209,7 +209,7 @@ fn addresses(arguments: &Value, name: &'static str) -> Result<Vec<Recipient>, Re
 
 fn thread(ids: &str) -> Result<Vec<String>, Refusal> {
     let read = |id: &str| {
-        let id = id.strip_prefix('<').and_then(|rest| rest.strip_suffix('>')).unwrap_or(id);
+        let id = id.strip_circumfix('<', '>').unwrap_or(id);
         let is_sound = id.bytes().all(|it| it.is_ascii_graphic() && !b"<>".contains(&it)) && id.len() <= 900;
         (is_sound && id.contains('@'))
             .then(|| format!("<{id}>"))

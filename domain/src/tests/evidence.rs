@@ -74,7 +74,7 @@ fn rules_come_first_and_one_that_cannot_be_evaluated_means_unknown() {
         {"when": "body.ok == false", "outcome": "failed", "message_path": "$.error"},
     ]}})];
     let limited = verdict(&rules, answer(403, &[("retry-after", "Sun, 06 Nov 1994 08:50:37 GMT")], ""));
-    assert!(matches!(limited, Verdict::Retry { after: Some(after), .. } if after.as_secs() == 60), "{limited:?}");
+    std::assert_matches!(limited, Verdict::Retry { after: Some(after), .. } if after.as_secs() == 60);
     assert!(
         matches!(verdict(&rules, answer(420, &[], r#"{"wait": 7}"#)), Verdict::Retry { after: Some(after), .. } if after.as_secs() == 7)
     );

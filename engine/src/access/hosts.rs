@@ -21,8 +21,8 @@ use crate::secrets::{Sealed, Signed};
 use crate::tenant::Tenant;
 use crate::{Engine, Result};
 
-const DEFAULT_LIFE: Duration = Duration::from_secs(3600);
-const LONGEST_LIFE: Duration = Duration::from_secs(30 * 24 * 3600);
+const DEFAULT_LIFE: Duration = Duration::from_hours(1);
+const LONGEST_LIFE: Duration = Duration::from_hours(30 * 24);
 const MAX_NAME_BYTES: usize = 255;
 /// A token travels in a header, and proxies commonly take 8 KiB of those.
 const MAX_TOKEN_BYTES: usize = 7000;

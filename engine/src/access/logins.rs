@@ -15,7 +15,7 @@ use crate::{Error, Result};
 
 const MIN_PASSWORD_CHARACTERS: usize = 12;
 const MAX_TRIES: u32 = 10;
-const TRIES_FORGOTTEN_AFTER: Duration = Duration::from_secs(5 * 60);
+const TRIES_FORGOTTEN_AFTER: Duration = Duration::from_mins(5);
 const MAX_THROTTLED_ACCOUNTS: u64 = 100_000;
 /// Each hash takes 19 MiB and a core.
 const MAX_HASHES_AT_ONCE: usize = 2;

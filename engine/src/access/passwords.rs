@@ -17,8 +17,8 @@ use crate::secrets::Signed;
 use crate::store::{Letter, MemberRow, NewDelivery};
 use crate::{Engine, Result};
 
-const INVITATION_LIFE: Duration = Duration::from_secs(7 * 24 * 3600);
-const RESET_LIFE: Duration = Duration::from_secs(3600);
+const INVITATION_LIFE: Duration = Duration::from_hours(7 * 24);
+const RESET_LIFE: Duration = Duration::from_hours(1);
 /// A member is mailed one link in this many milliseconds, however often it is asked for.
 const RESET_EVERY_MS: i64 = 5 * 60 * 1000;
 

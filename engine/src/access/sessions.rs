@@ -15,7 +15,7 @@ use crate::secrets::Signed;
 use crate::store::{AuditRow, MemberRow};
 use crate::{Engine, Result};
 
-pub const SESSION_LIFE: Duration = Duration::from_secs(12 * 3600);
+pub const SESSION_LIFE: Duration = Duration::from_hours(12);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

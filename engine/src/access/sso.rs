@@ -30,7 +30,7 @@ use crate::store::MemberRow;
 use crate::tenant::Tenant;
 use crate::{Engine, Error, Result};
 
-const ATTEMPT_LIFE: Duration = Duration::from_secs(10 * 60);
+const ATTEMPT_LIFE: Duration = Duration::from_mins(10);
 
 type Client =
     CoreClient<EndpointSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointMaybeSet, EndpointMaybeSet>;

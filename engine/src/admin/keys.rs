@@ -20,7 +20,7 @@ use crate::store::KeyRow;
 use crate::{Engine, Listing, Paging, Result};
 
 const MAX_NAME_CHARACTERS: usize = 100;
-const LONGEST_OVERLAP: Duration = Duration::from_secs(30 * 24 * 3600);
+const LONGEST_OVERLAP: Duration = Duration::from_hours(30 * 24);
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -13,7 +13,7 @@ use crate::clock::span;
 use crate::organisation::{Limits, Preferences};
 use crate::{Engine, Result};
 
-const DAY: Duration = Duration::from_secs(24 * 3600);
+const DAY: Duration = Duration::from_hours(24);
 
 #[derive(Serialize, JsonSchema)]
 pub struct OrganisationSettings {

@@ -23,7 +23,7 @@ const PATIENCE: Duration = Duration::from_millis(100);
 /// After a fault Redis is left alone, so that each call does not wait to find it again.
 const REST: Duration = Duration::from_secs(2);
 const HINT_CHANNEL: &str = "writgate:1:hints";
-const LONGEST_HINTED_DELAY: Duration = Duration::from_secs(60);
+const LONGEST_HINTED_DELAY: Duration = Duration::from_mins(1);
 
 #[derive(Serialize, Deserialize)]
 struct Hint {
@@ -44,11 +44,13 @@ impl Link {
         let link = Arc::new(Self { connection: RwLock::default(), replica: rand::random(), resting_until: 0.into() });
         let kept = Arc::clone(&link);
         tokio::spawn(stopped.run_until_cancelled_owned(async move {
-            for round in 0.. {
+            let mut is_first = true;
+            loop {
                 let cause = kept.follow(&address, &hints).await.err().map_or("it hung up".into(), |it| it.to_string());
-                if kept.connection.write().take().is_some() || round == 0 {
+                if kept.connection.write().take().is_some() || is_first {
                     tracing::warn!(%cause, "Redis is not answering; going on without it");
                 }
+                is_first = false;
                 sleep(REST).await;
             }
         }));

@@ -24,7 +24,7 @@ use crate::hints::Hints;
 use crate::now;
 
 /// Retries come soon after their call. With these two, Redis's memory follows the rate of replays.
-const LONGEST_LIFE: Duration = Duration::from_secs(10 * 60);
+const LONGEST_LIFE: Duration = Duration::from_mins(10);
 const MAX_ENTRY_BYTES: usize = 16 << 10;
 /// 1 MiB of hashes. A key that has been pushed out is caught by the ledger's unique index.
 const SEEN_SLOTS: usize = 1 << 17;

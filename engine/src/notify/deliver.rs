@@ -22,7 +22,7 @@ use crate::{DeliveryState, Engine, Result};
 
 /// With these, a destination has about three days to come back.
 const FIRST_PAUSE: Duration = Duration::from_secs(2);
-const LONGEST_PAUSE: Duration = Duration::from_secs(4 * 3600);
+const LONGEST_PAUSE: Duration = Duration::from_hours(4);
 const MAX_ATTEMPTS: i32 = 30;
 /// A fraction of a tenant's room in the worker, so that a destination which hangs holds up no other.
 const AT_ONCE_TO_A_DESTINATION: usize = 32;

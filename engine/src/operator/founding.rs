@@ -68,7 +68,7 @@ impl Engine {
             return Err(Refusal::not_found("route").into());
         }
         let password_hash = self.shared.logins.hash(None, password).await?;
-        let hour = Duration::from_secs(3600);
+        let hour = Duration::from_hours(1);
         if !self.shared.sign_ups.allows(SIGN_UPS_AN_HOUR, hour, Instant::now()) {
             let wait = (hour / SIGN_UPS_AN_HOUR).as_secs();
             return Err(Refusal::rate_limited("Too many have signed up in the last hour.", wait).into());

@@ -19,7 +19,7 @@ pub const LONGEST_IDLE: Duration = Duration::from_secs(1);
 const PURGE_BATCH: u32 = 1000;
 /// Only so that a connection which falls silent does not end all vacuuming.
 const VACUUM_PATIENCE: Duration = Duration::from_secs(300);
-const LOG_RETENTION: Duration = Duration::from_secs(30 * 24 * 3600);
+const LOG_RETENTION: Duration = Duration::from_hours(30 * 24);
 
 pub struct ClaimLimits {
     pub work: Work,

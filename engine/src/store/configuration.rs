@@ -39,7 +39,7 @@ impl Store {
     /// A file as it was typed.
     pub async fn source(&self, name: &str) -> Result<Option<String>> {
         let row = source::Entity::find_by_id((self.tenant.0, name.to_owned())).one(&self.database.orm).await?;
-        Ok(row.map(|row| String::from_utf8_lossy(&row.text).into()))
+        Ok(row.map(|row| String::from_utf8_lossy_owned(row.text)))
     }
 
     /// Changes to one organisation take turns. Calls are not held up until the change commits.
@@ -148,7 +148,7 @@ impl ConfigChange {
         let earlier = source::Entity::find_by_id((self.tenant.0, name.to_owned())).one(&self.transaction).await?;
         let row = source::Model { tenant_id: self.tenant.0, name: name.to_owned(), text: text.to_vec() };
         self.insert_all([row], OnConflict::columns([TenantId, Name]).update_column(Text)).await?;
-        Ok(earlier.map(|row| String::from_utf8_lossy(&row.text).into()))
+        Ok(earlier.map(|row| String::from_utf8_lossy_owned(row.text)))
     }
 
     async fn set(&self, column: organisation::Column, value: impl Into<sea_orm::Value>) -> Result<()> {

@@ -29,7 +29,7 @@ const TOKEN_TIMEOUT: Duration = Duration::from_secs(10);
 const RENEWAL_LEASE: Duration = Duration::from_secs(30);
 const RENEWAL_CHECK: Duration = Duration::from_millis(100);
 /// A token is given up this long before it expires, or halfway through a shorter life.
-const EXPIRY_MARGIN: Duration = Duration::from_secs(60);
+const EXPIRY_MARGIN: Duration = Duration::from_mins(1);
 
 /// One tenant's access tokens, each behind a lock so that callers share one renewal.
 #[derive(Default)]

@@ -35,7 +35,7 @@ async fn converse(stream: TcpStream, file: impl Fn(Value)) -> Result<()> {
                 "250 Filed"
             }
             (Some(text), line) => {
-                text.extend([line.strip_prefix('.').unwrap_or(line), "\n"]);
+                text.extend([line.trim_prefix('.'), "\n"]);
                 continue;
             }
             (None, "DATA") => {

@@ -55,7 +55,7 @@ async fn the_demos_supplier_reply_is_edited_kept_as_a_draft_and_sent() {
     let message = mail_parser::MessageParser::default().parse(mail[0]["message"].as_str().unwrap()).unwrap();
     assert!(
         message.body_text(0).unwrap().contains("by Monday")
-            && message.attachment(0).unwrap().contents().starts_with(b"%PDF")
+            && message.attachments().next().unwrap().decoded().starts_with(b"%PDF")
     );
 }
 

@@ -71,7 +71,7 @@ async fn graph_gets_the_mime_message_and_only_its_sent_copy_is_proof() {
     };
     let mime = BASE64_STANDARD.decode(&send.body).unwrap();
     assert_eq!(
-        (&*send.headers["content-type"], parse(&mime).attachment(0).unwrap().contents()),
+        (&*send.headers["content-type"], &*parse(&mime).attachments().next().unwrap().decoded()),
         ("text/plain", &b"lines"[..])
     );
     assert!(requests.last().unwrap().target.contains(&parse(&mime).message_id().unwrap().replace('@', "%40")));

@@ -20,7 +20,7 @@ async fn a_draft_is_sent_only_after_a_refresh_and_a_review() {
     let second = org.act(&stored, "refresh", json!({})).await.is(200, held());
     assert!(smtp.accepted().is_empty());
     org.confirm(&second).await.is(200, sent());
-    assert_eq!(parse(&smtp.accepted()[0].message).attachment(0).unwrap().contents(), b"kept");
+    assert_eq!(&*parse(&smtp.accepted()[0].message).attachments().next().unwrap().decoded(), b"kept");
     org.mail("k-2", json!({"attachments": [attachment("a.txt", b"kept")]})).await.refused(409, "DUPLICATE_SUSPECTED");
 }
 
@@ -73,10 +73,7 @@ async fn an_edit_keeps_drops_and_adds_attachments_and_a_resubmission_has_them() 
     let again = org.act(&second, "resolve", finding).await.string("/resubmitted_as");
     org.confirm(&org.get(&format!("/v1/operations/{again}")).await).await.is(200, sent());
     let [delivery] = &smtp.accepted()[..] else { panic!("not one message") };
-    assert_eq!(
-        Vec::from_iter(parse(&delivery.message).attachments().map(|it| it.contents())),
-        [&b"kept"[..], b"added"]
-    );
+    assert_eq!(Vec::from_iter(parse(&delivery.message).attachments().map(|it| it.decoded())), [&b"kept"[..], b"added"]);
 }
 
 #[tokio::test]

@@ -1,7 +1,5 @@
 //! What is previewed is what arrives, and what cannot be sent is never put before a person.
 
-use mail_parser::MimeHeaders;
-
 use super::{held, parse, sent, start};
 use crate::support::*;
 
@@ -33,9 +31,13 @@ async fn the_preview_is_what_arrives() {
             && !text.contains("audit@")
             && text.split("\r\n").all(|it| it.len() < 999 && !it.contains(['\r', '\n']))
     );
-    assert_eq!((message.subject(), message.in_reply_to().as_text()), (Some(subject), Some("second@x.test")));
-    assert_eq!(Vec::from_iter(message.to().unwrap().iter().filter_map(|it| it.name())), ["Süpplier, Ltd", "Second"]);
-    assert_eq!(message.references().as_text_list().unwrap(), ["first@x.test", "second@x.test"]);
+    assert_eq!(message.subject(), Some(subject));
+    assert_eq!(Vec::from_iter(message.in_reply_to().unwrap().iter()), ["second@x.test"]);
+    assert_eq!(
+        Vec::from_iter(message.to().unwrap().mailboxes().filter_map(|it| it.name())),
+        ["Süpplier, Ltd", "Second"]
+    );
+    assert_eq!(Vec::from_iter(message.references().unwrap().iter()), ["first@x.test", "second@x.test"]);
     assert_eq!(done["record_id"], format!("<{}>", message.message_id().unwrap()));
     for (part, shown) in [(message.body_text(0), "body"), (message.body_html(0), "html")] {
         assert_eq!(
@@ -44,8 +46,8 @@ async fn the_preview_is_what_arrives() {
         );
     }
     assert!(waiting.string("/confirmation/preview/body").ends_with("\n\n> Approve <this>.\n> Now."));
-    let arrived = Vec::from_iter(message.attachments().map(|it| (it.attachment_name().unwrap(), it.contents())));
-    assert!(arrived == files);
+    let arrived = Vec::from_iter(message.attachments().map(|it| (it.attachment_name().unwrap(), it.decoded())));
+    assert!(arrived == files.map(|(name, content)| (name, content.into())));
 }
 
 #[tokio::test]
@@ -107,7 +109,7 @@ async fn a_large_message_is_one_write_over_every_interface_and_stays_out_of_its_
     let size: i32 = sqlx::query_scalar(size).bind(waiting.string("/id")).fetch_one(&mut database).await.unwrap();
     assert!(size < 10_000, "{size}");
     org.confirm(&waiting).await.is(200, sent());
-    assert!(parse(&smtp.accepted()[0].message).attachment(0).unwrap().contents() == content);
+    assert!(parse(&smtp.accepted()[0].message).attachments().next().unwrap().decoded() == content);
 }
 
 #[tokio::test]

@@ -53,7 +53,10 @@ async fn a_lost_answer_is_asked_for_again_under_the_same_key() {
     let (gateway, has_lost_one) = (org.clone(), Arc::new(AtomicBool::new(false)));
     let lossy = serve(None, move |request: Request| {
         let (forward, loses) = (request.forwarded(gateway.request("POST", "/mcp")), !has_lost_one.swap(true, Relaxed));
-        async move { Some(Answer::of(forward).await.into()).filter(|_| !loses) }
+        async move {
+            let answer = Answer::of(forward).await;
+            (!loses).then(|| answer.into())
+        }
     });
     let call = rpc(STATELESS, "tools/call", json!({"name": "order", "arguments": keyed("k", order())}));
     let answers = bridge(&lossy.await, &org.agent, call.to_string()).await;

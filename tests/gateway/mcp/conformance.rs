@@ -1,4 +1,4 @@
-//! The protocol's own conformance suite. It needs Node 22, so it runs on request: see docs/mcp.md.
+//! The protocol's own conformance suite.
 
 use std::fs;
 
@@ -21,7 +21,6 @@ const NEED_A_FIXTURE: &[&str] =
     &["sep-2575-server-rejects-undeclared-capability", "sep-2575-missing-capability-http-400"];
 
 #[tokio::test]
-#[ignore = "needs Node 22 on PATH"]
 async fn the_scenarios_that_need_no_fixtures_pass_in_both_generations() {
     let (org, _shop) = start(&[]).await;
     let gateway = org.clone();

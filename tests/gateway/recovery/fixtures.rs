@@ -130,7 +130,7 @@ async fn open(folder: &Path) {
     }
     let [letter, _draft] = &smtp.accepted()[..] else { panic!("not two messages") };
     let letter = mail_parser::MessageParser::default().parse(&letter.message).unwrap();
-    assert_eq!(letter.attachment(0).unwrap().contents(), ATTACHED);
+    assert_eq!(&*letter.attachments().next().unwrap().decoded(), ATTACHED);
 }
 
 async fn check_as_saved(scene: &Scene) {

@@ -75,7 +75,7 @@ impl Smtp {
         while stream.read_line(&mut line).await? > 0 {
             let line = std::mem::take(&mut line);
             if is_in_data && line != ".\r\n" {
-                delivery.message.extend_from_slice(line.strip_prefix('.').unwrap_or(&line).as_bytes());
+                delivery.message.extend_from_slice(line.trim_prefix('.').as_bytes());
                 continue;
             }
             let scripted = self.script.lock().pop_front_if(|(opening, _)| line.starts_with(*opening)).map(|it| it.1);

@@ -15,9 +15,9 @@ use crate::time::backoff;
 use crate::tool::{Connection, Method, PollSource, Tool};
 use crate::value::{Scope, Variable};
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+const LONGEST_PAUSE: Duration = Duration::from_mins(1);
 /// Once the outcome is settled or a person has been asked, there is no hurry.
-const LONGEST_SLOW_PAUSE: Duration = Duration::from_secs(15 * 60);
+const LONGEST_SLOW_PAUSE: Duration = Duration::from_mins(15);
 const MISMATCHES_TO_ESCALATE: u32 = 3;
 
 impl Turn<'_> {

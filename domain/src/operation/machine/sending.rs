@@ -13,7 +13,7 @@ use crate::time::{Timestamp, backoff};
 /// What a lease has beyond the request's timeout: half to start the send, half to commit its answer.
 pub const LEASE_MARGIN: Duration = Duration::from_secs(10);
 const START_WITHIN: Duration = Duration::from_secs(5);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+const LONGEST_BACKOFF: Duration = Duration::from_mins(1);
 
 impl Turn<'_> {
     pub(super) fn begin_attempt(&mut self) {

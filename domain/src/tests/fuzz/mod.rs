@@ -36,5 +36,5 @@ fn damaged(sound: Vec<Vec<u8>>, tokens: &'static str) -> impl Strategy<Value = V
 
 fn damaged_text(sound: &[&str], tokens: &'static str) -> impl Strategy<Value = String> + use<> {
     let sound = sound.iter().map(|text| text.as_bytes().to_vec()).collect();
-    damaged(sound, tokens).prop_map(|bytes| String::from_utf8_lossy(&bytes).into())
+    damaged(sound, tokens).prop_map(String::from_utf8_lossy_owned)
 }

@@ -20,8 +20,8 @@ const START: Timestamp = Timestamp::from_millis(1_800_000_000_000);
 /// Neighbouring seeds share a tool, since compiling one takes longer than a history.
 const SEEDS_OF_A_SHAPE: u64 = 10;
 /// By then, whatever was late has landed and can be read.
-const AFTERMATH: Duration = Duration::from_secs(6 * 60);
-const LONGEST_CALM: Duration = Duration::from_secs(2 * 3600);
+const AFTERMATH: Duration = Duration::from_mins(6);
+const LONGEST_CALM: Duration = Duration::from_hours(2);
 const MAX_STEPS: u32 = 100_000;
 
 pub struct Weather<'a> {

@@ -15,7 +15,7 @@ use crate::tool::Tool;
 pub const TOOL: &str = "order";
 pub const SECRET: &str = "SHOP";
 pub const TIMEOUT: Duration = Duration::from_secs(5);
-pub const GUARD_WINDOW: Duration = Duration::from_secs(60);
+pub const GUARD_WINDOW: Duration = Duration::from_mins(1);
 /// What agents write. Policies are about the first.
 pub const SKUS: [&str; 4] = ["a", "b", "c", "d"];
 

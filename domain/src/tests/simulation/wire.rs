@@ -55,7 +55,8 @@ impl History<'_> {
             self.within(TIMEOUT + self.upstream.lateness, Happening::Landing { account, request: request.clone() });
             None
         } else {
-            Some(self.land(account, request)).filter(|_| !self.weather.strikes("answer lost", 3))
+            let reply = self.land(account, request);
+            (!self.weather.strikes("answer lost", 3)).then_some(reply)
         };
         self.exchange(reply)
     }

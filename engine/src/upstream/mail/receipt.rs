@@ -1,6 +1,6 @@
 //! Tells our own message, and a delivery report about it (RFC 3464), from mail that only mentions it.
 
-use mail_parser::{Message, MessageParser, MessagePart, MimeHeaders};
+use mail_parser::{MessageParser, MessagePart};
 use writgate_domain::mail::MARKER_HEADER;
 
 pub struct Marker<'a> {
@@ -20,22 +20,26 @@ impl Marker<'_> {
     pub fn is_on(&self, headers: &[u8]) -> bool {
         MessageParser::default().parse_headers(headers).is_some_and(|message| {
             message.message_id() == Some(self.message_id.trim_matches(['<', '>']))
-                || message.header_raw(MARKER_HEADER).is_some_and(|marker| marker.trim() == self.reference)
+                || message
+                    .headers()
+                    .get(MARKER_HEADER)
+                    .is_some_and(|it| it.raw_value().trim_ascii() == self.reference.as_bytes())
         })
     }
 
     pub fn receipt_in(&self, mail: &[u8]) -> Option<Receipt> {
-        let mail: Message = MessageParser::default().parse(mail)?;
-        let parts = mail.root_part().sub_parts().filter(|_| is(mail.root_part(), "multipart/report"))?;
-        let parts = || parts.iter().filter_map(|id| mail.part(*id));
-        let status = String::from_utf8_lossy(parts().find(|part| is(part, "message/delivery-status"))?.contents());
+        let mail = MessageParser::default().parse(mail)?;
+        let report = Some(mail.root_part()).filter(|root| is(root, "multipart/report"))?;
+        let parts = || report.children();
+        let status = parts().find(|part| is(part, "message/delivery-status"))?.decoded();
+        let status = String::from_utf8_lossy(&status);
         let values = |wanted: &'static str| {
             let fields = status.lines().filter_map(|line| line.split_once(':'));
             fields.filter(move |(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value.trim())
         };
         let mut returned = parts().filter(|part| is(part, "text/rfc822-headers") || is(part, "message/rfc822"));
         let is_ours = values("Original-Envelope-Id").any(|id| id == self.reference)
-            || returned.any(|part| self.is_on(part.contents()));
+            || returned.any(|part| self.is_on(&part.decoded()));
         let is_success = |action: &str| ["delivered", "relayed", "expanded"].contains(&&*action.to_lowercase());
         is_ours.then(|| if values("Action").any(is_success) { Receipt::Delivered } else { Receipt::NotDelivered })
     }

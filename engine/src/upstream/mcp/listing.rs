@@ -13,7 +13,7 @@ use crate::upstream::Credential;
 use crate::upstream::clients::plain_client;
 use crate::upstream::wire::Wire;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_mins(1);
 const MAX_PAGE_BYTES: usize = 16 << 20;
 /// As many as an organisation can have.
 const MAX_TOOLS: usize = 5000;
