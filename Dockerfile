@@ -1,4 +1,4 @@
-FROM rust:1.100-bookworm AS build
+FROM rust:1.100-trixie AS build
 WORKDIR /source
 COPY . .
 # The caches keep downloaded and compiled dependencies from one build to the next.

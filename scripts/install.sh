@@ -123,8 +123,12 @@ install_missing() {
   return 1
 }
 
-# Debian's is too old to be worth installing. npm checks the version against package.json.
-require_node() { has npm || { echo "This needs Node.js 26, with npm." >&2 && return 1; }; }
+# Debian's is too old to be worth installing.
+require_node() {
+  has npm && node --eval 'process.exit(+(parseInt(process.versions.node) < 26))' && return
+  echo "This needs Node.js 26, with npm." >&2
+  return 1
+}
 
 # Installs the npm packages of a folder, unless they are already as its lock file says.
 install_node_packages() {

@@ -18,7 +18,7 @@ use crate::settings::{self, Backing};
 use crate::{log, traces};
 
 /// Twice the default timeout of a send. One that takes longer is reconciled by another process.
-const DRAIN_PATIENCE: Duration = Duration::from_mins(1);
+const DRAIN_PATIENCE: Duration = Duration::from_secs(60);
 /// For the last answers to be written.
 const CLOSE_PATIENCE_SECONDS: u64 = 2;
 #[cfg(target_os = "linux")]

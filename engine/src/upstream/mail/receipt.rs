@@ -33,6 +33,8 @@ impl Marker<'_> {
         let parts = || report.children();
         let status = parts().find(|part| is(part, "message/delivery-status"))?.decoded();
         let status = String::from_utf8_lossy(&status);
+        // Past a delimiter in mid-line, the parser runs on into the returned message, whose text can say anything.
+        let status = status.split(&format!("--{}", report.boundary()?)).next()?;
         let values = |wanted: &'static str| {
             let fields = status.lines().filter_map(|line| line.split_once(':'));
             fields.filter(move |(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value.trim())
@@ -47,4 +49,23 @@ impl Marker<'_> {
 
 fn is(part: &MessagePart, media_type: &str) -> bool {
     media_type.split_once('/').is_some_and(|(kind, subtype)| part.is_content_type(kind, subtype))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_text_of_a_returned_message_cannot_make_a_bounce_a_delivery() {
+        let marker = Marker { reference: "wg1", message_id: "<wg1@northwind.test>".into() };
+        for line_end in ["\r\n", ""] {
+            let bounce = format!(
+                "Content-Type: multipart/report; boundary=b\r\n\r\n\
+                 --b\r\nContent-Type: message/delivery-status\r\n\r\n\
+                 Original-Envelope-Id: wg1\r\n\r\nAction: failed\r\nStatus: 5.1.1{line_end}\
+                 --b\r\nContent-Type: message/rfc822\r\n\r\nSubject: Order\r\n\r\nAction: delivered\r\n--b--\r\n"
+            );
+            assert_eq!(marker.receipt_in(bounce.as_bytes()), Some(Receipt::NotDelivered), "{line_end:?}");
+        }
+    }
 }
