@@ -12,7 +12,7 @@ use writgate_domain::envelope::Envelope;
 use writgate_domain::refusal::Refusal;
 use writgate_domain::tool::Description;
 use writgate_engine::access::{MayCall, MayRead};
-use writgate_engine::{CallRequest, DryRun, Engine, Wait};
+use writgate_engine::{CallContent, CallRequest, DryRun, Engine, Wait};
 
 use crate::answer::{Answer, Items, Reply, Responses, ok};
 use crate::extract::{Auth, Body, IdempotencyKey, Prefer, Query, Traceparent};
@@ -57,7 +57,7 @@ pub async fn call(
     body: Body<CallBody>,
 ) -> Answer<Called> {
     let idempotency_key = key.read()?;
-    let body = body.of_call(&agent, Some(&id)).await?;
+    let body = CallContent::Text(body.of_call(&agent, Some(&id)).await?);
     let (wait, traceparent) = (prefer.or(Wait::USUAL), traceparent.read());
     let reply = engine.call(agent, CallRequest { tool: &id, idempotency_key, body, wait, traceparent }).await?;
 

@@ -36,8 +36,13 @@ pub struct CallBody {
 
 impl CallBody {
     pub fn parse(bytes: &[u8]) -> Result<Self, Refusal> {
+        Self::from_parsed(json::parse(bytes)?)
+    }
+
+    /// `value` must have been read by [`json::parse`], which holds it to the limits.
+    pub fn from_parsed(value: Value) -> Result<Self, Refusal> {
         let refuse = |detail: &str| Refusal::invalid_input(detail);
-        let Value::Object(members) = json::parse(bytes)? else {
+        let Value::Object(members) = value else {
             return Err(refuse("The body must be a JSON object, such as {\"arguments\": {}}."));
         };
         let mut body =

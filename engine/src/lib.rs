@@ -48,7 +48,8 @@ pub use intake::Incoming;
 pub use listing::{Listing, MAX_PAGE, Paging};
 pub use organisation::Limits;
 pub use pipeline::{
-    CallRequest, Claim, ClaimLimits, Decision, DryRun, DueWork, Recovered, Reply, ResolveRequest, Similar, Wait,
+    CallContent, CallRequest, Claim, ClaimLimits, Decision, DryRun, DueWork, Recovered, Reply, ResolveRequest, Similar,
+    Wait,
 };
 pub use rotation::Rekeyed;
 pub use secrets::MasterKey;

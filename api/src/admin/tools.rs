@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 use writgate_domain::call::MAX_BODY_BYTES;
 use writgate_domain::json::Json;
 use writgate_engine::admin::{Applied, Apply, ToolInfo, ToolVersion, UpstreamInfo};
-use writgate_engine::{CallRequest, Engine, Listing, Wait};
+use writgate_engine::{CallContent, CallRequest, Engine, Listing, Wait};
 
 use super::Admin;
 use crate::answer::{Answer, Identified, Named, Reply, StoredFile, ok};
@@ -103,7 +103,7 @@ pub async fn dry_run(
     let request = CallRequest {
         tool: &id,
         idempotency_key: None,
-        body: body.text().to_owned().into(),
+        body: CallContent::Text(body.text().to_owned().into()),
         wait: Wait::USUAL,
         traceparent: None,
     };

@@ -15,7 +15,7 @@ use writgate_domain::json::Json;
 use writgate_domain::refusal::{Code, Refusal};
 use writgate_domain::tool::{FunctionCall, Tool};
 use writgate_engine::access::Principal;
-use writgate_engine::{CallRequest, Engine, Error, Result, Wait};
+use writgate_engine::{CallContent, CallRequest, Engine, Error, Result, Wait};
 
 use super::{BuiltIn, listing, results};
 use crate::extract::Traceparent;
@@ -107,15 +107,9 @@ impl Server {
             None => Box::pin(self.tools()).await?.into_iter().find(|tool| tool.id == id),
         };
         let (known, length) = (tool.clone(), arguments.len());
-        let split = move || {
-            let mut call = FunctionCall::split(known.as_deref(), &arguments)?;
-            drop(arguments);
-            // Growing would hold an attachment twice more.
-            let mut body = Vec::with_capacity(length + 64);
-            serde_json::to_writer(&mut body, &call.body.take()).expect("a value is JSON");
-            Ok((Bytes::from(body), call))
-        };
-        let (body, mut call) = self.agent.compute(length, split).await?;
+        let split = move || FunctionCall::split(known.as_deref(), &arguments);
+        let mut call = self.agent.compute(length, split).await?;
+        let body = CallContent::Parsed(call.body.take(), length);
         let in_meta = KEYS_IN_META.iter().find_map(|name| meta.get(*name).filter(|key| !key.is_null()));
         call.key = in_meta.cloned().or(call.key);
 

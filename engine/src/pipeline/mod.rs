@@ -25,5 +25,5 @@ pub use recovery::Recovered;
 pub use rehearsal::DryRun;
 pub use review::{Decision, ResolveRequest};
 pub use similar::Similar;
-pub use submit::{CallRequest, Reply};
+pub use submit::{CallContent, CallRequest, Reply};
 pub use wait::Wait;

@@ -37,10 +37,33 @@ use crate::{Engine, Error, Result};
 pub struct CallRequest<'a> {
     pub tool: &'a str,
     pub idempotency_key: Option<&'a [u8]>,
-    pub body: Bytes,
+    pub body: CallContent,
     pub wait: Wait,
     /// The W3C trace context that the call came with.
     pub traceparent: Option<&'a str>,
+}
+
+#[derive(Clone)]
+pub enum CallContent {
+    Text(Bytes),
+    /// From an interface that has had to parse it, out of this many bytes.
+    Parsed(Value, usize),
+}
+
+impl CallContent {
+    fn bytes(&self) -> usize {
+        match self {
+            Self::Text(text) => text.len(),
+            Self::Parsed(_, bytes) => *bytes,
+        }
+    }
+
+    fn read(self) -> Result<CallBody, Refusal> {
+        match self {
+            Self::Text(text) => CallBody::parse(&text),
+            Self::Parsed(value, _) => CallBody::from_parsed(value),
+        }
+    }
 }
 
 pub struct Reply {
@@ -116,7 +139,7 @@ impl Engine {
             it.role == KeyRole::Agent && it.id.to_string() == key && admin.snapshot.live_key(&it.hash).is_some()
         };
         let key = admin.snapshot.keys.values().find(is_it).ok_or_else(|| Refusal::not_found("agent key"))?;
-        if !CallBody::parse(&request.body)?.is_dry_run {
+        if !request.body.clone().read()?.is_dry_run {
             let audit =
                 admin.did("tool.called", request.tool, &format!("Asked from the console, as the key {}.", key.name));
             in_time(admin.tenant.store.add_to_audit(&audit)).await?;
@@ -145,9 +168,9 @@ impl Engine {
         if !agent.may_use(request.tool) {
             return Err(Refusal::not_found("tool").into());
         }
-        let (share, bytes, user) = (&agent.tenant.share, request.body.len(), agent.user().cloned());
+        let (share, bytes, user) = (&agent.tenant.share, request.body.bytes(), agent.user().cloned());
         let turn = share.turn_to_admit(bytes).await?;
-        let (body, fingerprint) = share.compute(bytes, move || read_body(&request.body, user.as_ref())).await??;
+        let (body, fingerprint) = share.compute(bytes, move || read_body(request.body, user.as_ref())).await??;
         let mut submission = Box::new(Submission {
             engine: self.clone(),
             caller: agent.clone(),
@@ -183,8 +206,8 @@ impl Engine {
     }
 }
 
-fn read_body(bytes: &[u8], user: Option<&User>) -> Result<(CallBody, Digest)> {
-    let body = CallBody::parse(bytes)?;
+fn read_body(content: CallContent, user: Option<&User>) -> Result<(CallBody, Digest)> {
+    let body = content.read()?;
     let fingerprint = fingerprint_of(&body.arguments, user);
     Ok((body, fingerprint))
 }

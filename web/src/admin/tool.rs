@@ -10,7 +10,7 @@ use writgate_domain::json::{self, Json};
 use writgate_domain::refusal::Refusal;
 use writgate_domain::tool::Tool;
 use writgate_engine::admin::ToolVersion;
-use writgate_engine::{CallRequest, Listing, Paging, Wait};
+use writgate_engine::{CallContent, CallRequest, Listing, Paging, Wait};
 
 use super::after;
 use crate::frame::Frame;
@@ -122,7 +122,7 @@ pub async fn call(mut admin: Admin, id: Path<String>) -> Answer {
         let request = CallRequest {
             tool: &id,
             idempotency_key,
-            body: body.text().to_owned().into(),
+            body: CallContent::Text(body.text().to_owned().into()),
             wait: Wait::USUAL,
             traceparent: None,
         };
