@@ -160,8 +160,8 @@ impl Story<'_> {
 
     fn check(&mut self, name: &'static str, (kind, field, value): (&str, &str, &str), expected: usize) -> Result<()> {
         let count = self.shop.count(kind, field, value);
-        self.output.say(format_args!("   The shop's own count of {kind} for {field} {value}: {count}"));
-        ensure!(count == expected, "the shop has {count} {kind} for {field} {value}, and should have {expected}");
+        self.output.say(format_args!("   The shop's own count of {kind} ({field}: {value}): {count}"));
+        ensure!(count == expected, "the shop has {count} {kind} ({field}: {value}), and should have {expected}");
         self.told.counts.insert(name, count);
         Ok(())
     }
